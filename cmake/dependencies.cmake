@@ -1,0 +1,17 @@
+# A host's own Abseil and fmt win, so that one program never links two of either.
+if(NOT TARGET absl::statusor)
+  find_package(absl CONFIG REQUIRED)
+endif()
+if(NOT TARGET fmt::fmt)
+  find_package(fmt CONFIG REQUIRED)
+endif()
+
+if(DOVETAIL_IO)
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    find_package(nlohmann_json CONFIG REQUIRED)
+  endif()
+  find_package(ZLIB REQUIRED)
+endif()
+if(DOVETAIL_CLI)
+  find_package(CLI11 CONFIG REQUIRED)
+endif()

@@ -1,0 +1,45 @@
+function(dovetail_sources result)
+  list(TRANSFORM ARGN APPEND "/*.cc")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+function(dovetail_library target)
+  dovetail_sources(sources ${ARGN})
+  add_library(${target} ${sources})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${target} PUBLIC cxx_std_17 PRIVATE cxx_std_20)
+  # Every rank prices for itself, so doubles must round alike on every machine.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE absl::flat_hash_map absl::flat_hash_set absl::btree
+                        absl::strings fmt::fmt)
+endfunction()
+
+dovetail_library(dovetail ir cost analysis passes)
+add_library(dovetail::dovetail ALIAS dovetail)
+target_compile_options(dovetail PRIVATE -fno-exceptions)
+target_link_libraries(dovetail PUBLIC absl::status absl::statusor absl::span)
+
+dovetail_sources(io_sources io trace render)
+if(DOVETAIL_IO AND io_sources)
+  dovetail_library(dovetail_io io trace render)
+  add_library(dovetail::io ALIAS dovetail_io)
+  target_compile_options(dovetail_io PRIVATE -fexceptions)
+  target_link_libraries(dovetail_io PUBLIC dovetail PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+endif()
+
+if(DOVETAIL_CLI AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
+  dovetail_sources(cli_sources cli)
+  add_executable(dovetail_cli ${cli_sources})
+  set_target_properties(dovetail_cli PROPERTIES
+    OUTPUT_NAME dovetail RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_compile_features(dovetail_cli PRIVATE cxx_std_20)
+  # Nothing here is hot, and CLI11 and the JSON reports compile several times faster.
+  target_compile_options(dovetail_cli PRIVATE -O0)
+  target_include_directories(dovetail_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(dovetail_cli PRIVATE dovetail::io CLI11::CLI11 absl::strings fmt::fmt
+                        nlohmann_json::nlohmann_json)
+endif()

@@ -1,0 +1,42 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS testing/*.cc)
+add_library(dovetail_testing STATIC ${support_sources})
+target_include_directories(dovetail_testing PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(dovetail_testing PUBLIC DOVETAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(dovetail_testing PUBLIC dovetail $<TARGET_NAME_IF_EXISTS:dovetail_io>
+                      GTest::gmock fmt::fmt Threads::Threads)
+
+# One program for each folder with *_test.cc files: passes/overlap makes passes_overlap_test.
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
+list(TRANSFORM folders REPLACE "/[^/]*$" "")
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  string(REPLACE "/" "_" name "${folder}_test")
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_executable(${name} ${sources})
+  # Tests spend their time in the library, and their own code compiles several times faster so.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE dovetail_testing GTest::gmock_main)
+  if(folder STREQUAL "cli")
+    target_compile_definitions(${name} PRIVATE DOVETAIL_CLI="$<TARGET_FILE:dovetail_cli>")
+    add_dependencies(${name} dovetail_cli)
+  endif()
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endforeach()
+
+# Each public header stands alone, as C++17 without exceptions or RTTI, as LLVM and XLA need.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+     ${PROJECT_SOURCE_DIR}/include/*.h)
+foreach(header IN LISTS headers)
+  file(CONFIGURE OUTPUT headers/${header}.cc CONTENT "#include \"${header}\"\n")
+  list(APPEND header_sources ${CMAKE_CURRENT_BINARY_DIR}/headers/${header}.cc)
+endforeach()
+add_library(standalone_headers OBJECT EXCLUDE_FROM_ALL ${header_sources})
+set_target_properties(standalone_headers PROPERTIES CXX_STANDARD 17)
+target_compile_options(standalone_headers PRIVATE -O0 -Werror -fno-exceptions -fno-rtti)
+target_include_directories(standalone_headers PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(standalone_headers PRIVATE absl::statusor)
+add_test(NAME standalone_headers
+         COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target standalone_headers)
