@@ -1,0 +1,62 @@
+// Makes a graph of an execution trace, on which every pass then works.
+//
+//   ImportOptions options;
+//   options.kineto = *ReadKinetoTrace("rank0.pt.trace.json");
+//   absl::StatusOr<ImportedTrace> imported = ImportTrace(*ReadExecutionTrace("rank0.et"), options);
+//   absl::StatusOr<ScheduleResult> result = Schedule(imported->graph);
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "dovetail/cost/cluster.h"
+#include "dovetail/ir/graph.h"
+#include "dovetail/trace/read_trace.h"
+
+namespace dovetail {
+
+struct ImportOptions {
+  // This rank's times. Ops take them as they are; collectives calibrate their group's curves.
+  std::optional<KinetoTrace> kineto{};
+  // One rank's time in a collective is mostly spent waiting for the others. With their traces too,
+  // each collective counts at its shortest. May include this rank's.
+  std::vector<KinetoTrace> other_ranks{};
+  // Prices whatever was not measured. By default nodes of eight H100s, and a note says so.
+  std::optional<Cluster> cluster{};
+
+  // Leave out what precedes the first node whose name contains `start_at`, and what begins with the
+  // first later one whose name contains `stop_at`. Empty means the trace's own start or end.
+  std::string start_at{};
+  std::string stop_at{};
+  std::vector<int64_t> skip_threads{};  // By the execution trace's `tid`.
+};
+
+// What the Kineto trace measured over the part that was imported.
+struct MeasuredRun {
+  Nanoseconds span{};  // From the first host call to the end of the last call or kernel.
+  std::optional<Nanoseconds> device_idle{};  // Within the span. None if there was no device.
+  Nanoseconds communication{};               // The sum of this rank's times in the collectives.
+  Nanoseconds shortest_communication{};      // The same at each one's shortest time over ranks.
+};
+
+struct ImportedTrace {
+  // An op is an outermost PyTorch op with all that it called. Its label is PyTorch's name, such as
+  // "aten::mm", its tag is the id of its node in the trace, and it has `flops` if it multiplies
+  // matrices, and `bytes_moved`. Views have become slices, and waits that PyTorch does not record
+  // stand before the first op that needs them. Groups coalesce, since c10d works in place.
+  Graph graph{};
+  std::optional<MeasuredRun> measured{};
+  // For people: what could not be linked or priced, and what was assumed instead.
+  std::vector<std::string> notes{};
+};
+
+// Fails with kInvalidArgument on a marker or a thread that the trace lacks, a Kineto trace of
+// another program, or a group that does not fit the cluster. Near-linear in the traces.
+absl::StatusOr<ImportedTrace> ImportTrace(const ExecutionTrace& trace,
+                                          const ImportOptions& options = {});
+
+}  // namespace dovetail

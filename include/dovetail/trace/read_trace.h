@@ -1,0 +1,60 @@
+// Reads the two kinds of trace that PyTorch's profiler writes.
+//
+//   absl::StatusOr<ExecutionTrace> ops = ReadExecutionTrace("rank0.et.json");
+//   absl::StatusOr<KinetoTrace> times = ReadKinetoTrace("rank0.pt.trace.json.gz");
+//
+// Files may be gzipped and are read as a stream, of which only what the analyses need is kept. A
+// file that is cut off, malformed or of another kind fails with kInvalidArgument, naming the file,
+// the place and the cause. Traces are immutable: copies are cheap and many threads may share one.
+
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace dovetail {
+
+namespace internal {
+struct ExecutionTraceData;
+struct KinetoTraceData;
+}  // namespace internal
+
+// What ExecutionTraceObserver writes, schema 1.0.0 to 1.1.1: ops and their tensors, without times.
+class ExecutionTrace {
+ private:
+  friend struct internal::ExecutionTraceData;
+  explicit ExecutionTrace(std::shared_ptr<const internal::ExecutionTraceData> data);
+
+  std::shared_ptr<const internal::ExecutionTraceData> data_;
+};
+
+// What export_chrome_trace() writes: when host calls and kernels ran, without dependencies.
+class KinetoTrace {
+ private:
+  friend struct internal::KinetoTraceData;
+  explicit KinetoTrace(std::shared_ptr<const internal::KinetoTraceData> data);
+
+  std::shared_ptr<const internal::KinetoTraceData> data_;
+};
+
+struct ReadTraceOptions {
+  // Called now and then with the part of the file that has been read, from 0 to 1.
+  std::function<void(double)> progress{};
+  const std::atomic<bool>* cancel = nullptr;  // Once it is set the reader returns kCancelled.
+};
+
+absl::StatusOr<ExecutionTrace> ReadExecutionTrace(const std::string& path,
+                                                  const ReadTraceOptions& options = {});
+absl::StatusOr<KinetoTrace> ReadKinetoTrace(const std::string& path,
+                                            const ReadTraceOptions& options = {});
+
+enum class FileKind { kGraph, kExecutionTrace, kKinetoTrace };
+
+// Tells by the content, and reads no further than it must. Fails on any other kind of file.
+absl::StatusOr<FileKind> DetectFileKind(const std::string& path);
+
+}  // namespace dovetail
