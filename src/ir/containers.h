@@ -49,12 +49,21 @@ class Lists {
   // List i holds, in their order, the items that are paired with i.
   static Lists FromPairs(int32_t size, absl::Span<const std::pair<int32_t, T>> pairs) {
     Lists lists;
-    lists.starts_.assign(size + 2, 0);
-    for (const auto& pair : pairs) ++lists.starts_[pair.first + 2];
-    for (int32_t i = 2; i < size + 2; ++i) lists.starts_[i] += lists.starts_[i - 1];
-    lists.items_.resize(pairs.size());
-    for (const auto& [index, item] : pairs) lists.items_[lists.starts_[index + 1]++] = item;
-    lists.starts_.pop_back();
+    lists.Fill(size, Count(pairs), [&](auto&& visit) {
+      for (const auto& [index, item] : pairs) visit(index, item);
+    });
+    return lists;
+  }
+
+  // Of `size` lists: list j holds, in rising order, each i whose list here holds j.
+  template <typename Index>
+  Lists<Index> Transposed(int32_t size) const {
+    Lists<Index> lists;
+    lists.Fill(size, item_count(), [&](auto&& visit) {
+      for (int32_t i = 0; i < this->size(); ++i) {
+        for (const T& item : (*this)[i]) visit(IndexOf(item), Index(i));
+      }
+    });
     return lists;
   }
 
@@ -82,6 +91,26 @@ class Lists {
   int32_t item_count() const { return Count(items_); }
 
  private:
+  template <typename>
+  friend class Lists;
+
+  static int32_t IndexOf(int32_t index) { return index; }
+  template <typename Kind>
+  static int32_t IndexOf(Id<Kind> id) {
+    return id.index();
+  }
+
+  // A counting sort, which visits the pairs twice.
+  template <typename ForEachPair>
+  void Fill(int32_t size, int32_t item_count, ForEachPair for_each_pair) {
+    starts_.assign(size + 2, 0);
+    for_each_pair([&](int32_t index, const T&) { ++starts_[index + 2]; });
+    for (int32_t i = 2; i < size + 2; ++i) starts_[i] += starts_[i - 1];
+    items_.resize(item_count);
+    for_each_pair([&](int32_t index, const T& item) { items_[starts_[index + 1]++] = item; });
+    starts_.pop_back();
+  }
+
   std::vector<int32_t> starts_{0};
   std::vector<T> items_;
 };

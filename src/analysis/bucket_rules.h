@@ -1,0 +1,29 @@
+// Which collectives may share a transfer, and what the transfer then sends.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <tuple>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "dovetail/ir/graph.h"
+
+namespace dovetail::internal {
+
+// Members of a bucket agree on this.
+inline auto BucketKey(const Collective& collective) {
+  return std::tie(collective.group, collective.kind, collective.dtype, collective.reduce);
+}
+
+// Why a collective can join no bucket, if it cannot.
+std::optional<std::string_view> WhyUnbucketable(const Graph& graph, NodeId collective);
+
+// Checks the members of each bucket, and that no collective is in two. Order is not its concern.
+absl::Status CheckBucketMembers(const Graph& graph, absl::Span<const std::vector<NodeId>> buckets);
+
+// What this rank packs for a collective: its shard for a gather, else the whole message.
+Bytes SentBytes(const Graph& graph, const Collective& collective);
+
+}  // namespace dovetail::internal

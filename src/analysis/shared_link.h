@@ -1,0 +1,72 @@
+// A wire that the transfers on it share equally. The simulator and the passes use this one rule.
+
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "dovetail/ir/graph.h"
+#include "ir/containers.h"
+
+namespace dovetail::internal {
+
+inline constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
+// Numbers the links densely from 0. Groups that share one get the same number.
+IdVector<GroupId, int32_t> NumberLinks(const Graph& graph);
+
+// Times are in nanoseconds. A queue has one transfer on the link at most.
+class SharedLink {
+ public:
+  bool busy() const { return !users_.empty(); }
+  int32_t user_count() const { return Count(users_); }
+  int64_t next_end() const { return next_end_; }
+
+  void Join(int32_t queue, int64_t work, int64_t now) {
+    Settle(now);
+    users_.push_back({queue, work});
+    FindNextEnd();
+  }
+
+  // Moves on to next_end(), and calls `ended` with each queue whose transfer ends there.
+  template <typename Callback>
+  void Finish(Callback ended) {
+    Settle(next_end_);
+    std::erase_if(users_, [&](const User& user) {
+      if (user.left == 0) ended(user.queue);
+      return user.left == 0;
+    });
+    FindNextEnd();
+  }
+
+  void Clear() {
+    users_.clear();
+    next_end_ = kNever;
+  }
+
+ private:
+  struct User {
+    int32_t queue;
+    int64_t left;
+  };
+
+  void Settle(int64_t now) {
+    const int64_t progress = users_.size() <= 1 ? now - since_ : (now - since_) / Count(users_);
+    for (User& user : users_) user.left -= progress;
+    since_ = now;
+  }
+
+  void FindNextEnd() {
+    int64_t least = kNever;
+    for (const User& user : users_) least = std::min(least, user.left);
+    next_end_ = busy() ? since_ + least * Count(users_) : kNever;
+  }
+
+  std::vector<User> users_;
+  int64_t since_ = 0;
+  int64_t next_end_ = kNever;
+};
+
+}  // namespace dovetail::internal

@@ -1,0 +1,13 @@
+#include "dovetail/analysis/verify.h"
+
+#include "analysis/plan_shape.h"
+#include "dovetail/analysis/program.h"
+
+namespace dovetail {
+
+absl::Status Verify(const Graph& graph, const Plan& plan) {
+  // Races show only in the launch program, and one stream has none.
+  return UsesStreams(plan) ? Lower(graph, plan).status() : internal::CheckPlanShape(graph, plan);
+}
+
+}  // namespace dovetail
