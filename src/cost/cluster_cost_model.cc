@@ -1,0 +1,137 @@
+#include "dovetail/cost/cluster_cost_model.h"
+
+#include <mutex>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "cost/group_shape.h"
+#include "cost/roofline.h"
+#include "cost/shared_links.h"
+#include "cost/wiring.h"
+#include "ir/graph_data.h"
+#include "ir/status.h"
+
+namespace dovetail {
+
+using internal::GroupShape;
+using internal::Wiring;
+
+struct ClusterCostModel::State {
+  // The measurements of every calibration whose ranks are laid out so.
+  std::vector<Measurement> MeasuredOn(const GroupShape& shape) const {
+    std::vector<Measurement> all;
+    for (size_t index = 0; index < calibrated_shapes.size(); ++index) {
+      const std::vector<Measurement>& some = options.calibrations[index].measurements;
+      if (calibrated_shapes[index] == shape) all.insert(all.end(), some.begin(), some.end());
+    }
+    return all;
+  }
+
+  absl::StatusOr<NcclModel> ModelFor(const std::vector<int>& ranks) {
+    const std::lock_guard lock(mutex);
+    if (const auto known = models.find(ranks); known != models.end()) return known->second;
+    DOVETAIL_ASSIGN_OR_RETURN(const GroupShape shape, ShapeOf(*wiring, ranks));
+    DOVETAIL_ASSIGN_OR_RETURN(NcclModel model, NcclModel::Create(cluster, ranks));
+    DOVETAIL_RETURN_IF_ERROR(model.Calibrate(MeasuredOn(shape)));
+    return models.emplace(ranks, std::move(model)).first->second;
+  }
+
+  Cluster cluster;
+  ClusterCostOptions options;
+  std::optional<Wiring> wiring;
+  std::vector<GroupShape> calibrated_shapes;
+
+  std::mutex mutex;
+  absl::flat_hash_map<std::vector<int>, NcclModel> models;  // Price() asks a group many times.
+};
+
+ClusterCostModel::ClusterCostModel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+absl::StatusOr<ClusterCostModel> ClusterCostModel::Create(Cluster cluster,
+                                                          ClusterCostOptions options) {
+  auto state = std::make_shared<State>();
+  state->cluster = std::move(cluster);
+  state->options = std::move(options);
+  DOVETAIL_ASSIGN_OR_RETURN(state->wiring, Wiring::Of(state->cluster));
+  for (const GroupCalibration& calibration : state->options.calibrations) {
+    const absl::StatusOr<GroupShape> shape = ShapeOf(*state->wiring, calibration.ranks);
+    DOVETAIL_RETURN_IF_ERROR(internal::At("calibration", shape.status()));
+    state->calibrated_shapes.push_back(*shape);
+  }
+  for (const GroupCalibration& calibration : state->options.calibrations) {
+    DOVETAIL_RETURN_IF_ERROR(
+        internal::At("calibration", state->ModelFor(calibration.ranks).status()));
+  }
+  return ClusterCostModel(std::move(state));
+}
+
+std::optional<Nanoseconds> ClusterCostModel::OpTime(const Graph& graph, NodeId op) const {
+  if (const CostModel* host = state_->options.host) {
+    if (const std::optional<Nanoseconds> time = host->OpTime(graph, op)) return time;
+  }
+  if (!state_->options.price_ops) return std::nullopt;
+  return RooflineTime(state_->wiring->gpu(), graph.op(op));
+}
+
+std::optional<Nanoseconds> ClusterCostModel::TransferTime(const Group& group, CollectiveKind kind,
+                                                          Bytes bytes) const {
+  const absl::StatusOr<TransferEstimate> estimate = Estimate(group, kind, bytes);
+  return estimate.ok() ? std::optional(estimate->time) : std::nullopt;
+}
+
+absl::StatusOr<TransferEstimate> ClusterCostModel::Estimate(const Group& group, CollectiveKind kind,
+                                                            Bytes bytes) const {
+  if (const CostModel* host = state_->options.host) {
+    if (const std::optional<Nanoseconds> time = host->TransferTime(group, kind, bytes)) {
+      return TransferEstimate{.time = *time, .source = EstimateSource::kHost};
+    }
+  }
+  DOVETAIL_ASSIGN_OR_RETURN(const NcclModel model, state_->ModelFor(group.ranks));
+  return model.Estimate(kind, bytes);
+}
+
+namespace {
+
+// Passes another model's answers on, and counts the ops that it answers for.
+class OpCounter : public CostModel {
+ public:
+  OpCounter(const CostModel& model, PricedGraph& counts) : model_(model), counts_(counts) {}
+
+  std::optional<Nanoseconds> OpTime(const Graph& graph, NodeId op) const override {
+    const std::optional<Nanoseconds> time = model_.OpTime(graph, op);
+    ++(time ? counts_.ops_priced : counts_.ops_kept);
+    return time;
+  }
+
+  std::optional<Nanoseconds> TransferTime(const Group& group, CollectiveKind kind,
+                                          Bytes bytes) const override {
+    return model_.TransferTime(group, kind, bytes);
+  }
+
+ private:
+  const CostModel& model_;
+  PricedGraph& counts_;
+};
+
+}  // namespace
+
+absl::StatusOr<PricedGraph> PriceForCluster(const Graph& graph, const Cluster& cluster,
+                                            const ClusterCostOptions& options) {
+  DOVETAIL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(cluster));
+  DOVETAIL_ASSIGN_OR_RETURN(const auto model, ClusterCostModel::Create(cluster, options));
+  std::vector<Group> groups;
+  for (const GroupId group : graph.groups()) groups.push_back(graph.group(group));
+  DOVETAIL_RETURN_IF_ERROR(AssignLinks(wiring, absl::MakeSpan(groups)));
+  DOVETAIL_ASSIGN_OR_RETURN(
+      const Graph linked,
+      internal::WithCosts(graph, WithStreamCosts(graph.info(), wiring.gpu()), groups, {}));
+
+  PricedGraph priced;
+  DOVETAIL_ASSIGN_OR_RETURN(priced.graph, Price(linked, OpCounter(model, priced)));
+  for (const NodeId node : graph.collectives()) {
+    if (graph.collective(node).time) ++priced.collectives_kept;
+  }
+  return priced;
+}
+
+}  // namespace dovetail

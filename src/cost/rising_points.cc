@@ -1,0 +1,54 @@
+#include "cost/rising_points.h"
+
+#include <algorithm>
+#include <queue>
+#include <utility>
+
+#include "ir/status.h"
+
+namespace dovetail::internal {
+namespace {
+
+using Points = std::vector<Curve::Point>;
+
+Points MedianOfEachSize(Points points) {
+  std::ranges::sort(points, {}, [](Curve::Point at) { return std::pair(at.bytes, at.time); });
+  Points medians;
+  for (size_t first = 0, last = 0; first < points.size(); first = last) {
+    while (last < points.size() && points[last].bytes == points[first].bytes) ++last;
+    medians.push_back(points[(first + last - 1) / 2]);
+  }
+  return medians;
+}
+
+// Isotonic regression for the sum of absolute errors, so that one slow run does not lift its
+// neighbours. The heap's top is the least time at which the best fit of the points so far can end.
+void FlattenFalls(Points& points) {
+  std::priority_queue<int64_t> bends;
+  for (Curve::Point& point : points) {
+    bends.push(point.time.count());
+    bends.push(point.time.count());
+    bends.pop();
+    point.time = Nanoseconds(bends.top());
+  }
+  for (size_t next = points.size(); next-- > 1;) {
+    points[next - 1].time = std::min(points[next - 1].time, points[next].time);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Points> RisingPoints(absl::Span<const Curve::Point> points) {
+  for (const auto [bytes, time] : points) {
+    const auto [low, high] = std::minmax({bytes.count(), time.count()});
+    if (low < 0 || high > kMaxQuantity) {
+      return BadInput("a measurement of {} ns for {} bytes is outside 0 to {}", time.count(),
+                      bytes.count(), kMaxQuantity);
+    }
+  }
+  Points rising = MedianOfEachSize({points.begin(), points.end()});
+  FlattenFalls(rising);
+  return rising;
+}
+
+}  // namespace dovetail::internal
