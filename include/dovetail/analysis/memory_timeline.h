@@ -19,8 +19,9 @@ struct MemoryTimeline {
   // One for each of plan.order: the most in use while that node runs, inputs included. A bucket's
   // start counts for all its members, and its unpacking for its earliest wait.
   std::vector<Bytes> live{};
-  Bytes peak{};        // As Simulate() gives it.
-  NodeId peak_node{};  // The first node at the peak. None if the graph has no nodes.
+  Bytes peak{};  // As Simulate() gives it.
+  // The first node at the peak. None if the inputs at the entry outweigh all that follows.
+  NodeId peak_node{};
   // The non-empty buffers that add up to the peak, largest first.
   std::vector<Buffer> at_peak{};
 };

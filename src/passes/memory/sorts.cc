@@ -1,0 +1,204 @@
+#include "passes/memory/sorts.h"
+
+#include <algorithm>
+#include <limits>
+#include <queue>
+#include <utility>
+
+namespace dovetail::internal::memory {
+namespace {
+
+Order SortedBy(const std::vector<int64_t>& key) {
+  Order order = Listed(Count(key));
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int32_t a, int32_t b) { return key[a] < key[b]; });
+  return order;
+}
+
+std::vector<int32_t> ListSizes(const Lists<int32_t>& lists) {
+  std::vector<int32_t> sizes(lists.size());
+  for (int32_t index = 0; index < lists.size(); ++index) sizes[index] = Count(lists[index]);
+  return sizes;
+}
+
+// The ready nodes in a tournament tree whose leaves are sorted by spike, so that the best of those
+// that fit in some room is a query over a prefix.
+class ReadyNodes {
+ public:
+  explicit ReadyNodes(const Problem& problem) : leaf_(problem.size()) {
+    while (leaves_ <= problem.size()) leaves_ *= 2;
+    tree_.resize(2 * leaves_);
+    for (const int32_t node : SortedBy(problem.spike)) {
+      leaf_[node] = leaves_ + Count(spikes_);
+      spikes_.push_back(problem.spike[node]);
+    }
+  }
+
+  void Set(int32_t node, int64_t growth) { Update(leaf_[node], {growth, node}); }
+  void Remove(int32_t node) { Update(leaf_[node], {}); }
+
+  // The node of least growth among those with a spike within `room`, or else with the least spike.
+  int32_t Best(int64_t room) const {
+    int32_t first = 1;
+    while (first < leaves_) first = 2 * first + (tree_[2 * first] == Entry() ? 1 : 0);
+    room = std::max(room, spikes_[first - leaves_]);
+    const auto fitting = std::upper_bound(spikes_.begin(), spikes_.end(), room) - spikes_.begin();
+    Entry best;
+    for (auto end = leaves_ + fitting; end > 1; end /= 2) {
+      if (end % 2 == 1) best = std::min(best, tree_[end - 1]);
+    }
+    return best.node;
+  }
+
+ private:
+  struct Entry {
+    int64_t growth = std::numeric_limits<int64_t>::max();
+    int32_t node = -1;
+
+    auto operator<=>(const Entry&) const = default;
+  };
+
+  void Update(int32_t at, Entry entry) {
+    while (at >= 1 && tree_[at] != entry) {
+      tree_[at] = entry;
+      entry = std::min(entry, tree_[at ^ 1]);
+      at /= 2;
+    }
+  }
+
+  int32_t leaves_ = 1;
+  std::vector<int32_t> leaf_;
+  std::vector<int64_t> spikes_;
+  std::vector<Entry> tree_;
+};
+
+// What is live after the last node, which every order reaches.
+int64_t FinalBytes(const Problem& problem) {
+  int64_t live = problem.base;
+  for (const int64_t net : problem.net) live += net;
+  for (const int64_t bytes : problem.shared_bytes) live -= bytes;
+  return live;
+}
+
+}  // namespace
+
+Order LpmfOrder(const Problem& problem) {
+  std::vector<int32_t> waiting = ListSizes(problem.predecessors);
+  std::vector<int32_t> holders_left = ListSizes(problem.holders);
+  std::vector<int64_t> growth = problem.net;
+  std::vector<bool> done(problem.size());
+  ReadyNodes ready(problem);
+  for (int32_t node = 0; node < problem.size(); ++node) {
+    if (waiting[node] == 0) ready.Set(node, growth[node]);
+  }
+
+  Order order;
+  int64_t live = problem.base;
+  int64_t peak = std::max(live, FinalBytes(problem));
+  while (Count(order) < problem.size()) {
+    const int32_t node = ready.Best(peak - live);
+    ready.Remove(node);
+    done[node] = true;
+    order.push_back(node);
+    peak = std::max(peak, live + problem.spike[node]);
+    live += growth[node];
+    for (const int32_t shared : problem.held[node]) {
+      if (--holders_left[shared] != 1) continue;
+      const auto holders = problem.holders[shared];
+      const int32_t last =
+          *std::find_if(holders.begin(), holders.end(), [&](int32_t n) { return !done[n]; });
+      growth[last] -= problem.shared_bytes[shared];
+      if (waiting[last] == 0) ready.Set(last, growth[last]);
+    }
+    for (const int32_t next : problem.successors[node]) {
+      if (--waiting[next] == 0) ready.Set(next, growth[next]);
+    }
+  }
+  return order;
+}
+
+Order BfsOrder(const Problem& problem) {
+  // A node's key is the sorted places of its predecessors. Keys are made as nodes become ready.
+  struct Ready {
+    int32_t node;
+    int32_t key;
+  };
+  Lists<int32_t> keys;
+  const auto later = [&](Ready a, Ready b) {
+    const auto [x, y] = std::pair(keys[a.key], keys[b.key]);
+    const auto comparison =
+        std::lexicographical_compare_three_way(x.begin(), x.end(), y.begin(), y.end());
+    return comparison == 0 ? a.node > b.node : comparison > 0;
+  };
+  std::priority_queue<Ready, std::vector<Ready>, decltype(later)> ready(later);
+  std::vector<int32_t> place(problem.size());
+  std::vector<int32_t> key;
+  const auto release = [&](int32_t node) {
+    key.clear();
+    for (const int32_t other : problem.predecessors[node]) key.push_back(place[other]);
+    std::sort(key.begin(), key.end());
+    keys.AddList(key);
+    ready.push({node, keys.size() - 1});
+  };
+
+  std::vector<int32_t> waiting = ListSizes(problem.predecessors);
+  for (int32_t node = 0; node < problem.size(); ++node) {
+    if (waiting[node] == 0) release(node);
+  }
+  Order order;
+  while (!ready.empty()) {
+    const int32_t node = ready.top().node;
+    ready.pop();
+    place[node] = Count(order);
+    order.push_back(node);
+    for (const int32_t next : problem.successors[node]) {
+      if (--waiting[next] == 0) release(next);
+    }
+  }
+  return order;
+}
+
+Order DfsOrder(const Problem& problem, const std::vector<int64_t>& weight) {
+  const Order by_weight = SortedBy(weight);
+  std::vector<std::pair<int32_t, int32_t>> edges;
+  edges.reserve(problem.successors.item_count());
+  for (const int32_t node : by_weight) {
+    for (const int32_t next : problem.successors[node]) edges.emplace_back(next, node);
+  }
+  const auto predecessors = Lists<int32_t>::FromPairs(problem.size(), edges);
+
+  Order order;
+  std::vector<bool> seen(problem.size());
+  std::vector<int32_t> visited(problem.size());  // How many of each node's predecessors.
+  std::vector<int32_t> path;
+  const auto enter = [&](int32_t node) {
+    if (!seen[node]) path.push_back(node);
+    seen[node] = true;
+  };
+  for (const int32_t root : by_weight) {
+    for (enter(root); !path.empty();) {
+      const int32_t node = path.back();
+      if (visited[node] < Count(predecessors[node])) {
+        enter(predecessors[node][visited[node]++]);
+      } else {
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+std::vector<int64_t> BytesTouched(const Graph& graph) {
+  std::vector<int64_t> touched;
+  touched.reserve(graph.nodes().size());
+  for (const NodeId node : graph.nodes()) {
+    Bytes bytes;
+    for (const StorageId storage : graph.used(node)) bytes += graph.storage(storage).bytes;
+    for (const StorageId storage : graph.made(node)) bytes += graph.storage(storage).bytes;
+    touched.push_back(bytes.count());
+  }
+  return touched;
+}
+
+}  // namespace dovetail::internal::memory
