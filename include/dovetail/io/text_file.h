@@ -1,0 +1,20 @@
+// Saves text, such as a picture or generated code, the way that graphs and plans are saved.
+//
+//   absl::Status status = WriteTextFile("step.svg", svg);
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace dovetail {
+
+// Replaces the file in one step: after a full disk or an interrupt it holds either what it held
+// before or all of `text`. A name that ends in ".gz" is compressed. A symbolic link is followed,
+// and a device or pipe such as /dev/stdout is written directly. Fails with kInvalidArgument,
+// naming the file and the cause.
+absl::Status WriteTextFile(const std::string& path, std::string_view text);
+
+}  // namespace dovetail

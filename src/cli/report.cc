@@ -1,0 +1,70 @@
+#include "cli/report.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "absl/strings/ascii.h"
+#include "absl/types/span.h"
+
+namespace dovetail::cli {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+// In characters, not in the bytes of their UTF-8.
+size_t Width(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+std::string Table(absl::Span<const Cells> rows) {
+  std::vector<size_t> widths;
+  for (const Cells& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      widths[i] = std::max(widths[i], Width(Printable(row[i])));
+    }
+  }
+  std::string text;
+  for (const Cells& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = Printable(row[i]);
+      line += cell;
+      if (i + 1 < row.size()) line.append(widths[i] - Width(cell) + 2, ' ');
+    }
+    absl::StripTrailingAsciiWhitespace(&line);
+    text += line + '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  for (char c : text) {
+    if (absl::ascii_iscntrl(c) && c != '\n') {
+      printable += fmt::format("\\x{:02x}", static_cast<int>(c));
+    } else {
+      printable += c;
+    }
+  }
+  return printable;
+}
+
+void Report::Warn(std::string_view text) {
+  std::fprintf(stderr, "dovetail: warning: %s\n", Printable(text).c_str());
+}
+
+std::string Report::Text() const {
+  const auto is_line = [](const Cells& row) { return row.size() < 2; };
+  std::string text;
+  for (auto first = rows_.begin(); first != rows_.end();) {
+    const auto last = is_line(*first) ? first + 1 : std::find_if(first, rows_.end(), is_line);
+    text += Table({&*first, static_cast<size_t>(last - first)});
+    first = last;
+  }
+  return text;
+}
+
+}  // namespace dovetail::cli

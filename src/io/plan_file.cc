@@ -1,0 +1,203 @@
+#include "dovetail/io/plan_file.h"
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "dovetail/io/text_file.h"
+#include "io/file.h"
+#include "io/json_reader.h"
+#include "io/json_writer.h"
+#include "ir/containers.h"
+
+namespace dovetail {
+namespace internal {
+namespace {
+
+constexpr std::string_view kPlanFormat = "dovetail.plan";
+constexpr int kPlanVersion = 1;
+constexpr std::string_view kWorkspaceSuffix = ":workspace";
+
+class PlanReader {
+ public:
+  explicit PlanReader(const Graph& graph) : graph_(graph) {
+    nodes_.reserve(graph.nodes().size());
+    for (NodeId node : graph.nodes()) nodes_.emplace(graph.name(node), node);
+  }
+
+  Plan operator()(JsonValue root) const {
+    const JsonObject file =
+        root.File(kPlanFormat, kPlanVersion, {"order", "buckets", "streams", "syncs", "offsets"});
+    Plan plan{.order = ReadNodes(file.Get("order")), .meta = file.Meta()};
+    for (JsonValue bucket : file.Items("buckets")) plan.buckets.push_back(ReadNodes(bucket));
+    if (const auto streams = file.Find("streams")) plan.streams = ReadStreams(*streams);
+    for (JsonValue sync : file.Items("syncs")) plan.syncs.push_back(ReadSync(sync));
+    if (const auto offsets = file.Find("offsets")) plan.offsets = ReadOffsets(*offsets);
+    return plan;
+  }
+
+ private:
+  NodeId NodeNamed(std::string_view name, JsonValue place) const {
+    const auto entry = nodes_.find(name);
+    if (entry == nodes_.end()) place.Fail(IllegalPlan("the graph has no node {}", Quoted(name)));
+    return entry->second;
+  }
+
+  NodeId ReadNode(JsonValue name) const { return NodeNamed(name.Name(), name); }
+
+  std::vector<NodeId> ReadNodes(JsonValue names) const {
+    std::vector<NodeId> nodes;
+    for (JsonValue name : names.Items()) nodes.push_back(ReadNode(name));
+    return nodes;
+  }
+
+  std::vector<int> ReadStreams(JsonValue object) const {
+    std::vector<int> streams;
+    for (JsonValue stream : object.Members()) {
+      if (stream.key() == "meta" && !nodes_.contains("meta")) continue;
+      streams.resize(graph_.nodes().size());
+      streams[NodeNamed(stream.key(), stream).index()] = stream.Int(0, INT_MAX);
+    }
+    return streams;
+  }
+
+  Sync ReadSync(JsonValue item) const {
+    const JsonObject sync = item.Object({"after", "before", "event"});
+    return {.after = ReadNode(sync.Get("after")),
+            .before = ReadNode(sync.Get("before")),
+            .event = sync.Get("event").Int(0, INT_MAX),
+            .meta = sync.Meta()};
+  }
+
+  std::vector<StorageOffset> ReadOffsets(JsonValue object) const {
+    absl::flat_hash_map<std::string_view, ValueId> values;
+    for (ValueId value : graph_.values()) values.emplace(graph_.value(value).name, value);
+    std::vector<StorageOffset> offsets;
+    for (JsonValue offset : object.Members()) {
+      const std::string_view name = offset.key();
+      StorageId storage;
+      if (const auto entry = values.find(name); entry != values.end()) {
+        const ValueId value = entry->second;
+        if (!graph_.value(value).alias_of.valid()) storage = graph_.location(value).storage;
+      } else if (name.ends_with(kWorkspaceSuffix)) {
+        storage = Workspace(NodeNamed(name.substr(0, name.rfind(':')), offset));
+      } else if (name == "meta") {
+        continue;
+      } else {
+        offset.Fail(IllegalPlan("the graph has no storage {}", Quoted(name)));
+      }
+      // An alias, or the workspace of a node that has none, needs no place of its own.
+      if (const Bytes bytes = offset.Size(); storage.valid()) offsets.push_back({storage, bytes});
+    }
+    return offsets;
+  }
+
+  StorageId Workspace(NodeId node) const {
+    const IdRange<StorageId> made = graph_.made(node);
+    if (made.empty()) return {};
+    const StorageId last = made[made.size() - 1];
+    return graph_.storage(last).value.valid() ? StorageId() : last;
+  }
+
+  const Graph& graph_;
+  absl::flat_hash_map<std::string_view, NodeId> nodes_;
+};
+
+// What it takes to write a plan that reads back the same.
+absl::Status CheckWritable(const Graph& graph, const Plan& plan) {
+  const auto known = [&](NodeId node) { return graph.nodes().contains(node); };
+  const auto all_known = [&](const std::vector<NodeId>& nodes) {
+    return std::all_of(nodes.begin(), nodes.end(), known);
+  };
+  if (!all_known(plan.order) || !std::all_of(plan.buckets.begin(), plan.buckets.end(), all_known)) {
+    return IllegalPlan("the plan has a node that is not in the graph");
+  }
+  if (!plan.streams.empty() && (Count(plan.streams) != graph.nodes().size() ||
+                                *std::min_element(plan.streams.begin(), plan.streams.end()) < 0)) {
+    return IllegalPlan("the plan needs one stream for each node, and none below 0");
+  }
+  for (const Sync& sync : plan.syncs) {
+    if (!known(sync.after) || !known(sync.before) || sync.event < 0) {
+      return IllegalPlan("a sync needs two nodes of the graph and an event from 0 up");
+    }
+  }
+  if (!plan.offsets) return absl::OkStatus();
+  IdVector<StorageId, bool> placed(graph.storages());
+  for (const auto& [storage, offset] : *plan.offsets) {
+    if (!graph.storages().contains(storage) || placed[storage] || offset < Bytes() ||
+        offset > Bytes(kMaxQuantity)) {
+      return IllegalPlan("each offset needs a storage of its own, and must be from 0 to 2^53 - 1");
+    }
+    placed[storage] = true;
+  }
+  return absl::OkStatus();
+}
+
+void WriteNodes(const Graph& graph, const std::vector<NodeId>& nodes, JsonWriter::Layout layout,
+                JsonWriter& json) {
+  json.BeginList(layout);
+  for (NodeId node : nodes) json.Value(graph.name(node));
+  json.End();
+}
+
+void WriteStreams(const Graph& graph, const Plan& plan, JsonWriter& json) {
+  if (!plan.streams.empty()) {
+    json.Key("streams").BeginObject(JsonWriter::kOnePerLine);
+    for (NodeId node : graph.nodes()) json.Field(graph.name(node), plan.streams[node.index()]);
+    json.End();
+  }
+  if (!plan.syncs.empty()) {
+    json.Key("syncs").BeginList(JsonWriter::kOnePerLine);
+    for (const Sync& sync : plan.syncs) {
+      json.BeginObject().Field("after", graph.name(sync.after));
+      json.Field("before", graph.name(sync.before)).Field("event", sync.event);
+      json.Meta(sync.meta).End();
+    }
+    json.End();
+  }
+  if (plan.offsets) {
+    json.Key("offsets").BeginObject(JsonWriter::kOnePerLine);
+    for (const auto& [storage, offset] : *plan.offsets) {
+      json.Field(graph.storage_name(storage), offset);
+    }
+    json.End();
+  }
+}
+
+absl::StatusOr<std::string> PlanText(const Graph& graph, const Plan& plan) {
+  DOVETAIL_RETURN_IF_ERROR(CheckWritable(graph, plan));
+  JsonWriter json;
+  json.BeginObject(JsonWriter::kOnePerLine);
+  json.Field("format", kPlanFormat).Field("version", kPlanVersion).Meta(plan.meta);
+  WriteNodes(graph, plan.order, JsonWriter::kOnePerLine, json.Key("order"));
+  json.Key("buckets").BeginList(JsonWriter::kOnePerLine);
+  for (const auto& bucket : plan.buckets) WriteNodes(graph, bucket, JsonWriter::kOneLine, json);
+  json.End();
+  WriteStreams(graph, plan, json);
+  return std::move(json).FinishExactly();
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<Plan> ReadPlan(const std::string& path, const Graph& graph) {
+  return internal::ReadJsonFile(path, internal::PlanReader(graph));
+}
+
+absl::StatusOr<Plan> ParsePlan(std::string_view json, const Graph& graph) {
+  return internal::ParseJson(json, internal::PlanReader(graph));
+}
+
+absl::StatusOr<std::string> SerializePlan(const Graph& graph, const Plan& plan) {
+  return internal::PlanText(graph, plan);
+}
+
+absl::Status WritePlan(const std::string& path, const Graph& graph, const Plan& plan) {
+  DOVETAIL_ASSIGN_OR_RETURN(const std::string text,
+                            internal::InFile(path, SerializePlan(graph, plan)));
+  return WriteTextFile(path, text);
+}
+
+}  // namespace dovetail
