@@ -1,0 +1,15 @@
+# Each *.cc is a short program that ctest runs. Larger examples have folders of their own.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  target_compile_options(example_${name} PRIVATE -O0)
+  target_link_libraries(example_${name} PRIVATE dovetail::dovetail $<TARGET_NAME_IF_EXISTS:dovetail_io>)
+  add_test(NAME example_${name} COMMAND example_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+
+file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(project IN LISTS projects)
+  cmake_path(GET project PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
