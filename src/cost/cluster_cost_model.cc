@@ -1,5 +1,6 @@
 #include "dovetail/cost/cluster_cost_model.h"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -113,6 +114,13 @@ class OpCounter : public CostModel {
   PricedGraph& counts_;
 };
 
+bool IsCalibrated(const ClusterCostModel& model, const Group& group) {
+  return std::ranges::any_of(AllCollectiveKinds(), [&](CollectiveKind kind) {
+    const absl::StatusOr<TransferEstimate> estimate = model.Estimate(group, kind, Bytes());
+    return estimate.ok() && estimate->source == EstimateSource::kCalibration;
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<PricedGraph> PriceForCluster(const Graph& graph, const Cluster& cluster,
@@ -130,6 +138,9 @@ absl::StatusOr<PricedGraph> PriceForCluster(const Graph& graph, const Cluster& c
   DOVETAIL_ASSIGN_OR_RETURN(priced.graph, Price(linked, OpCounter(model, priced)));
   for (const NodeId node : graph.collectives()) {
     if (graph.collective(node).time) ++priced.collectives_kept;
+  }
+  for (const Group& group : groups) {
+    if (IsCalibrated(model, group)) ++priced.groups_calibrated;
   }
   return priced;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "cost/measured_kind.h"
 #include "cost/nccl_methods.h"
 #include "cost/rising_points.h"
 #include "ir/status.h"
@@ -16,12 +17,6 @@ struct KindModel {
   std::vector<internal::Method> methods;
   Curve measured;  // No points unless it was calibrated.
 };
-
-// nccl-tests measures all three as one ring of sends and receives.
-CollectiveKind MeasuredAs(CollectiveKind kind) {
-  const bool is_half = kind == CollectiveKind::kSend || kind == CollectiveKind::kRecv;
-  return is_half ? CollectiveKind::kPermute : kind;
-}
 
 internal::Choice Choose(const KindModel& model, Bytes bytes) {
   return internal::Fastest(model.methods, static_cast<double>(bytes.count()));
@@ -68,7 +63,7 @@ absl::StatusOr<NcclModel> NcclModel::Create(const Cluster& cluster, absl::Span<c
 absl::Status NcclModel::Calibrate(absl::Span<const Measurement> measurements) {
   std::map<CollectiveKind, std::vector<Curve::Point>> points;
   for (const auto& [kind, bytes, time] : measurements) {
-    points[MeasuredAs(kind)].push_back({bytes, time});
+    points[internal::MeasuredAs(kind)].push_back({bytes, time});
   }
   State state = *state_;
   for (const auto& [kind, measured] : points) {
@@ -80,7 +75,7 @@ absl::Status NcclModel::Calibrate(absl::Span<const Measurement> measurements) {
 
 TransferEstimate NcclModel::Estimate(CollectiveKind kind, Bytes bytes) const {
   bytes = kind == CollectiveKind::kBarrier ? Bytes() : std::max(bytes, Bytes());
-  const KindModel& model = (*state_)[MeasuredAs(kind)];
+  const KindModel& model = (*state_)[internal::MeasuredAs(kind)];
   const auto [method, time] = Choose(model, bytes);
   const bool calibrated = !model.measured.points.empty() && state_->ranks > 1;
   return {.time = calibrated ? CalibratedTime(model, bytes, time) : RoundDown(time),

@@ -27,7 +27,8 @@ absl::Status CheckCounts(const Cluster& cluster) {
   if (!cluster.network) return absl::OkStatus();
   DOVETAIL_RETURN_IF_ERROR(
       CheckRange("network.nics_per_node", cluster.network->nics_per_node, 1, kMaxNicsPerNode));
-  return CheckRange("network.gbps_per_nic", cluster.network->gbps_per_nic, 0.01, 100'000.0);
+  return CheckRange("network.gbps_per_nic", cluster.network->gbps_per_nic, kMinGbpsPerNic,
+                    kMaxGbpsPerNic);
 }
 
 absl::Status CheckPlacement(const Cluster& cluster) {

@@ -15,6 +15,8 @@ namespace dovetail::internal {
 inline constexpr int kMaxGpusPerNode = 256;
 inline constexpr int kMaxNicsPerNode = 1024;
 inline constexpr int kMaxNvLinksPerGpu = 1024;
+inline constexpr double kMinGbpsPerNic = 0.01;
+inline constexpr double kMaxGbpsPerNic = 100'000;
 
 // A host's NICs from `first` up to, and without, `last`.
 struct NicRange {

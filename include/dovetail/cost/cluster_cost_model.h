@@ -60,8 +60,9 @@ class ClusterCostModel : public CostModel {
 struct PricedGraph {
   Graph graph{};
   int ops_priced = 0;
-  int ops_kept = 0;          // Nobody answered for them, so they keep their time.
-  int collectives_kept = 0;  // They have a time of their own.
+  int ops_kept = 0;           // Nobody answered for them, so they keep their time.
+  int collectives_kept = 0;   // They have a time of their own.
+  int groups_calibrated = 0;  // Measurements gave some of their times.
 };
 
 // Price() with a ClusterCostModel. Each group's `link` is also set, so that groups that use the

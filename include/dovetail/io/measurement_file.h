@@ -1,0 +1,35 @@
+// Measured transfer times, from the output of nccl-tests or from a CSV table with the columns
+// collective, bytes and time_us. docs/cost-model.md says what is accepted.
+//
+//   absl::StatusOr<std::vector<Measurement>> times = ReadMeasurements("nccl.log", {.ranks = 16});
+//   absl::Status status = model.Calibrate(*times);
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "dovetail/cost/calibration.h"
+
+namespace dovetail {
+
+struct MeasurementOptions {
+  // Read only this kind, for which send, recv and permute count as one. It also settles what an
+  // old log measured, where that has no name and its columns fit two collectives.
+  std::optional<CollectiveKind> kind{};
+  // Read only runs on so many ranks, and those that do not say.
+  std::optional<int> ranks{};
+};
+
+// In the file's order. A log gives its out-of-place times, without the rows of 0 bytes, in which
+// nothing is sent. The file may be gzipped. Fails with kInvalidArgument, naming the file, the line
+// and the cause, and also if no measurement is left.
+absl::StatusOr<std::vector<Measurement>> ReadMeasurements(const std::string& path,
+                                                          const MeasurementOptions& options = {});
+absl::StatusOr<std::vector<Measurement>> ParseMeasurements(std::string_view text,
+                                                           const MeasurementOptions& options = {});
+
+}  // namespace dovetail

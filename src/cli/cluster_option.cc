@@ -1,0 +1,113 @@
+#include "cli/cluster_option.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "dovetail/cost/cluster_cost_model.h"
+#include "dovetail/io/cluster_file.h"
+#include "dovetail/io/measurement_file.h"
+#include "ir/containers.h"
+#include "ir/limits.h"
+
+namespace dovetail::cli {
+namespace {
+
+using internal::BadInput;
+using internal::kMaxRanks;
+
+absl::Status AppendRange(const std::string& range, std::vector<int>& ranks) {
+  const Parser<int> parse_rank = Integer(0, kMaxRanks - 1);
+  const std::vector<std::string> parts = absl::StrSplit(range, absl::MaxSplits(':', 1));
+  const std::vector<std::string> ends = absl::StrSplit(parts[0], absl::MaxSplits('-', 1));
+  DOVETAIL_ASSIGN_OR_RETURN(const int first, parse_rank(ends.front()));
+  DOVETAIL_ASSIGN_OR_RETURN(const int last, parse_rank(ends.back()));
+  DOVETAIL_ASSIGN_OR_RETURN(const int step,
+                            Integer(1, kMaxRanks)(parts.size() > 1 ? parts[1] : "1"));
+  if (last < first) return BadInput("it runs backwards");
+  if (internal::Count(ranks) + (last - first) / step >= kMaxRanks) {
+    return BadInput("there are more than {} ranks", kMaxRanks);
+  }
+  for (int rank = first; rank <= last; rank += step) ranks.push_back(rank);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text) {
+  std::vector<int> ranks;
+  for (const std::string& range : SplitAtCommas(text)) {
+    DOVETAIL_RETURN_IF_ERROR(
+        internal::At(fmt::format("the range \"{}\"", range), AppendRange(range, ranks)));
+  }
+  return ranks;
+}
+
+absl::StatusOr<ClusterOption::CalibrationFile> ClusterOption::ParseCalibrationFile(
+    std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) return BadInput("expected RANKS=FILE, as in 0-7=nccl.log");
+  DOVETAIL_ASSIGN_OR_RETURN(std::vector<int> ranks, ParseRanks(text.substr(0, equals)));
+  return CalibrationFile{std::move(ranks), std::string(text.substr(equals + 1))};
+}
+
+Parameter& ClusterOption::AddClusterTo(Command& command) {
+  return command.Option("--cluster", "FILE|PRESET",
+                        "The hardware: a cluster file, or a preset and its nodes, such as h100:16",
+                        source_);
+}
+
+void ClusterOption::AddTo(Command& command) {
+  AddClusterTo(command);
+  command.Repeated("--calibrate", "RANKS=FILE",
+                   "An nccl-tests log or a CSV measured on those ranks of the cluster",
+                   calibrations_, ParseCalibrationFile);
+}
+
+absl::StatusOr<Cluster> ClusterOption::Load(int ranks) const {
+  const std::string& source = *source_;
+  absl::StatusOr<Cluster> preset = PresetCluster(source, ranks);
+  // A preset wins, so that a folder named h100 changes nothing; ./h100 is the file.
+  if (preset.ok()) return preset;
+  const bool is_path = source.find_first_of("./") != std::string::npos;
+  if (is_path || access(source.c_str(), F_OK) == 0) return ReadCluster(source);
+  return internal::At("--cluster", preset.status());
+}
+
+absl::StatusOr<Graph> ClusterOption::Price(const Graph& graph, Report& report) const {
+  if (!given()) {
+    if (!calibrations_.empty()) return BadInput("--calibrate needs --cluster");
+    return graph;
+  }
+  int last_rank = 0;
+  for (const GroupId group : graph.groups()) {
+    last_rank = std::max(last_rank, std::ranges::max(graph.group(group).ranks));
+  }
+  ClusterCostOptions options;
+  for (const auto& [ranks, path] : calibrations_) {
+    last_rank = std::max(last_rank, std::ranges::max(ranks));
+    DOVETAIL_ASSIGN_OR_RETURN(std::vector<Measurement> measurements,
+                              ReadMeasurements(path, {.ranks = internal::Count(ranks)}));
+    options.calibrations.push_back({ranks, std::move(measurements)});
+  }
+  DOVETAIL_ASSIGN_OR_RETURN(const Cluster cluster, Load(last_rank + 1));
+  DOVETAIL_ASSIGN_OR_RETURN(const PricedGraph priced,
+                            InFile(*source_, PriceForCluster(graph, cluster, options)));
+  if (!calibrations_.empty() && priced.groups_calibrated == 0) {
+    Report::Warn("no group of the graph is laid out as the ranks of --calibrate are");
+  }
+  report.json()
+      .Field("ops_priced", priced.ops_priced)
+      .Field("ops_kept", priced.ops_kept)
+      .Field("collectives_kept", priced.collectives_kept)
+      .Field("groups_calibrated", priced.groups_calibrated);
+  report.Line("Priced for {} x {} {}: {} ops by their flops and bytes; {} ops{} kept their time.",
+              cluster.nodes, cluster.gpus_per_node, cluster.gpu, priced.ops_priced, priced.ops_kept,
+              priced.collectives_kept == 0
+                  ? ""
+                  : fmt::format(" and {} collectives", priced.collectives_kept));
+  return priced.graph;
+}
+
+}  // namespace dovetail::cli

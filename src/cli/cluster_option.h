@@ -1,0 +1,51 @@
+// --cluster FILE|PRESET, for every command that can price a graph.
+//
+//   args.cluster.AddTo(command);
+//   DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
+//   DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "dovetail/cost/cluster.h"
+
+namespace dovetail::cli {
+
+// Reads a list such as "0-7,16-23", or "0-120:8" for every eighth rank.
+absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text);
+
+class ClusterOption {
+ public:
+  // Adds --cluster alone, for a command that does its own pricing.
+  Parameter& AddClusterTo(Command& command);
+  // Adds --calibrate RANKS=FILE as well, which Price() follows.
+  void AddTo(Command& command);
+
+  bool given() const { return source_.has_value(); }
+
+  // Expects given(). A preset without a number of nodes gets as many as `ranks` ranks need.
+  absl::StatusOr<Cluster> Load(int ranks) const;
+
+  // The graph with the cluster's costs, or without --cluster the graph as it is. The report gets
+  // the numbers of ops that were priced and that kept their time.
+  absl::StatusOr<Graph> Price(const Graph& graph, Report& report) const;
+
+ private:
+  struct CalibrationFile {
+    std::vector<int> ranks;
+    std::string path;
+  };
+
+  static absl::StatusOr<CalibrationFile> ParseCalibrationFile(std::string_view text);
+
+  std::optional<std::string> source_;
+  std::vector<CalibrationFile> calibrations_;
+};
+
+}  // namespace dovetail::cli

@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <numeric>
+
+#include "cli/cluster_option.h"
+#include "cli/commands.h"
+#include "dovetail/cost/connectivity.h"
+#include "dovetail/cost/nccl_model.h"
+#include "dovetail/io/measurement_file.h"
+#include "ir/containers.h"
+
+namespace dovetail::cli {
+namespace {
+
+using internal::Count;
+
+struct Arguments {
+  ClusterOption cluster;
+  std::vector<int> ranks;
+  CollectiveKind kind{};
+  std::vector<Bytes> sizes;
+  std::optional<std::string> calibration;
+};
+
+std::vector<int> AllRanks(const Cluster& cluster) {
+  std::vector<int> ranks(cluster.placement.empty() ? cluster.nodes * cluster.gpus_per_node
+                                                   : Count(cluster.placement));
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
+}
+
+void ReportGroup(const Connectivity& group, CollectiveKind kind, Report& report) {
+  report.json()
+      .Field("collective", Name(kind))
+      .Field("ranks", Count(group.peers))
+      .Field("hosts", group.hosts)
+      .Field("ranks_per_host", group.ranks_per_host)
+      .Field("nics_per_host", group.nics_per_host);
+  report.Line("{}; ranks: {}, hosts: {}, ranks per host: {}, NICs in use per host: {}", Name(kind),
+              Count(group.peers), group.hosts, group.ranks_per_host, group.nics_per_host);
+}
+
+void ReportEstimates(const NcclModel& model, const Arguments& args, int ranks, Report& report) {
+  std::vector<Nanoseconds> times;
+  std::vector<double> bus_rates;
+  std::vector<std::string_view> algorithms;
+  std::vector<std::string_view> protocols;
+  std::vector<std::string_view> sources;
+  report.Row({"    size (B)", "  time (us)", "algbw (GB/s)", "busbw (GB/s)", "algorithm",
+              "protocol", "source"});
+  for (const Bytes size : args.sizes) {
+    const auto [time, algorithm, protocol, source] = model.Estimate(args.kind, size);
+    const auto nanoseconds = static_cast<double>(time.count());
+    const double rate = nanoseconds == 0 ? 0 : static_cast<double>(size.count()) / nanoseconds;
+    times.push_back(time);
+    bus_rates.push_back(BusBandwidth({args.kind, size, time}, ranks).gigabytes_per_second);
+    algorithms.push_back(Name(algorithm));
+    protocols.push_back(Name(protocol));
+    sources.push_back(Name(source));
+    report.Row({fmt::format("{:12}", size.count()), fmt::format("{:11.2f}", nanoseconds / 1000),
+                fmt::format("{:12.2f}", rate), fmt::format("{:12.2f}", bus_rates.back()),
+                ForPeople(Name(algorithm)), ForPeople(Name(protocol)), ForPeople(Name(source))});
+  }
+  report.json()
+      .Field("bytes", args.sizes)
+      .Field("time_ns", times)
+      .Field("busbw_gb_per_s", bus_rates)
+      .Field("algorithm", algorithms)
+      .Field("protocol", protocols)
+      .Field("source", sources);
+}
+
+absl::Status Run(const Arguments& args, Report& report) {
+  DOVETAIL_ASSIGN_OR_RETURN(
+      const Cluster cluster,
+      args.cluster.Load(args.ranks.empty() ? 1 : std::ranges::max(args.ranks) + 1));
+  const std::vector<int> ranks = args.ranks.empty() ? AllRanks(cluster) : args.ranks;
+  DOVETAIL_ASSIGN_OR_RETURN(const Connectivity group, GroupConnectivity(cluster, ranks, ranks[0]));
+  DOVETAIL_ASSIGN_OR_RETURN(NcclModel model, NcclModel::Create(cluster, ranks));
+  if (args.calibration) {
+    DOVETAIL_ASSIGN_OR_RETURN(
+        const std::vector<Measurement> measurements,
+        ReadMeasurements(*args.calibration, {.kind = args.kind, .ranks = Count(ranks)}));
+    DOVETAIL_RETURN_IF_ERROR(model.Calibrate(measurements));
+  }
+  ReportGroup(group, args.kind, report);
+  ReportEstimates(model, args, Count(ranks), report);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddClusterCommand(CommandLine& line);
+
+void AddCostCommand(CommandLine& line) {
+  Command& command = line.Add("cost", "Estimate how long NCCL takes for a collective");
+  Arguments& args = command.Run(Run);
+  args.cluster.AddClusterTo(command).Required();
+  command.Option("--ranks", "LIST", "Such as 0-7,16-23, or 0-120:8 for every eighth (default: all)",
+                 args.ranks, ParseRanks);
+  command.Option("--collective", "KIND", "Such as all_reduce", args.kind, ParseCollectiveKind)
+      .Required();
+  command
+      .Option("--bytes", "N,N,...", "Sizes of the whole buffer, such as 4096,1GiB", args.sizes,
+              ListOf(ParseBytes))
+      .Required();
+  command.Option("--calibrate", "FILE",
+                 "An nccl-tests log, or a CSV with collective,bytes,time_us, from those ranks",
+                 args.calibration);
+  AddClusterCommand(line);
+}
+
+}  // namespace dovetail::cli

@@ -1,0 +1,15 @@
+// Which kinds of collective share their measurements.
+
+#pragma once
+
+#include "dovetail/ir/group.h"
+
+namespace dovetail::internal {
+
+// nccl-tests measures send, recv and permute as one ring of sends and receives.
+inline CollectiveKind MeasuredAs(CollectiveKind kind) {
+  const bool is_half = kind == CollectiveKind::kSend || kind == CollectiveKind::kRecv;
+  return is_half ? CollectiveKind::kPermute : kind;
+}
+
+}  // namespace dovetail::internal
