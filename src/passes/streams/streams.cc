@@ -9,6 +9,7 @@
 
 #include "dovetail/analysis/fingerprint.h"
 #include "dovetail/analysis/memory_timeline.h"
+#include "ir/input_bytes.h"
 #include "ir/limits.h"
 #include "ir/status.h"
 #include "passes/memory/lowest_peak.h"
@@ -72,21 +73,13 @@ absl::Status CheckOptions(const StreamOptions& options) {
   return absl::OkStatus();
 }
 
-Bytes InputBytes(const Graph& graph) {
-  Bytes total;
-  for (const StorageId storage : graph.storages()) {
-    if (!graph.storage(storage).producer.valid()) total += graph.storage(storage).bytes;
-  }
-  return total;
-}
-
 class StreamSearch {
  public:
   StreamSearch(const Graph& graph, const StreamOptions& options, Nanoseconds listed_step)
       : graph_(graph),
         options_(options),
         users_(graph),
-        inputs_(InputBytes(graph)),
+        inputs_(TotalInputBytes(graph)),
         room_(options.memory_limit.value_or(Bytes(4 * kMaxTotal)) - inputs_),
         listed_step_(listed_step) {}
 
@@ -228,7 +221,7 @@ absl::StatusOr<StreamResult> AssignStreams(const Graph& graph, const StreamOptio
   DOVETAIL_ASSIGN_OR_RETURN(result.fingerprint, Fingerprint(graph, result.plan));
   for (const int stream : result.plan.streams)
     result.streams = std::max(result.streams, stream + 1);
-  result.memory = *result.after.arena + internal::InputBytes(graph);
+  result.memory = *result.after.arena + internal::TotalInputBytes(graph);
   return result;
 }
 
