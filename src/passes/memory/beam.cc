@@ -24,10 +24,8 @@ void Flip(std::vector<uint64_t>& bits, int32_t node) {
 
 // A set of nodes that have run: those of a state in the layer before, and one more.
 struct State {
-  int64_t score = 0;
   uint64_t hash = 0;
   int64_t live = 0;
-  int64_t progress = 0;
   int32_t parent = 0;
   int32_t node = 0;
 };
@@ -41,12 +39,7 @@ struct Layer {
 class Beam {
  public:
   Beam(const Problem& problem, int64_t limit, int32_t width, Budget& budget)
-      : problem_(problem), limit_(limit), width_(width), budget_(budget), share_(problem.size()) {
-    for (int32_t shared = 0; shared < problem.holders.size(); ++shared) {
-      const auto holders = problem.holders[shared];
-      const int64_t share = problem.shared_bytes[shared] / Count(holders);
-      for (const int32_t holder : holders) share_[holder] += share;
-    }
+      : problem_(problem), limit_(limit), width_(width), budget_(budget) {
     done_.resize((problem.size() + 63) / 64);
     ready_ = done_;
     for (int32_t node = 0; node < problem.size(); ++node) {
@@ -85,13 +78,11 @@ class Beam {
     child.node = node;
     child.hash ^= Scramble(node + (uint64_t(width_) << 32) + 1);
     child.live += problem_.net[node];
-    child.progress += share_[node];
     for (const int32_t shared : problem_.held[node]) {
-      if (!AllDone(problem_.holders[shared], layer_.done[parent], node)) continue;
-      child.live -= problem_.shared_bytes[shared];
-      child.progress -= problem_.shared_bytes[shared];
+      if (AllDone(problem_.holders[shared], layer_.done[parent], node)) {
+        child.live -= problem_.shared_bytes[shared];
+      }
     }
-    child.score = child.live - child.progress / 2;
     return child;
   }
 
@@ -124,8 +115,8 @@ class Beam {
   // Makes the next layer of the best candidates. Equal sets come off the heap in a row.
   void Advance() {
     const auto worse = [](const State& a, const State& b) {
-      return std::tie(a.score, a.hash, a.parent, a.node) >
-             std::tie(b.score, b.hash, b.parent, b.node);
+      return std::tie(a.live, a.hash, a.parent, a.node) >
+             std::tie(b.live, b.hash, b.parent, b.node);
     };
     next_.states.clear();
     next_.done.Clear();
@@ -174,7 +165,6 @@ class Beam {
   const int64_t limit_;
   const int32_t width_;
   Budget& budget_;
-  std::vector<int64_t> share_;  // By node: its part of the shared storages that it holds.
 
   Layer layer_;
   Layer next_;

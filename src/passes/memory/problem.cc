@@ -135,6 +135,23 @@ int64_t Peak(const Problem& problem, const Order& order) {
   return peak;
 }
 
+Order LongestPath(const Problem& problem) {
+  if (problem.size() == 0) return {};
+  std::vector<int32_t> length(problem.size());
+  std::vector<int32_t> next(problem.size(), -1);
+  for (int32_t node = problem.size() - 1; node >= 0; --node) {
+    for (const int32_t other : problem.successors[node]) {
+      if (length[other] < length[node]) continue;
+      length[node] = length[other] + 1;
+      next[node] = other;
+    }
+  }
+  Order path;
+  const int32_t first = std::max_element(length.begin(), length.end()) - length.begin();
+  for (int32_t node = first; node >= 0; node = next[node]) path.push_back(node);
+  return path;
+}
+
 Problem Regroup(const Problem& problem, absl::Span<const int32_t> group, int32_t count) {
   Problem result;
   result.base = problem.base;

@@ -47,6 +47,9 @@ Order Listed(int32_t size);
 std::vector<int64_t> Levels(const Problem& problem, const Order& order);  // By place in the order.
 int64_t Peak(const Problem& problem, const Order& order);
 
+// A path with the most nodes, from first to last.
+Order LongestPath(const Problem& problem);
+
 inline constexpr int32_t kDone = -1;     // The node has run before the new problem begins.
 inline constexpr int32_t kPending = -2;  // It runs after that has ended.
 

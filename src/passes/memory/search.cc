@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "passes/memory/beam.h"
-#include "passes/memory/cuts.h"
+#include "passes/memory/min_cut.h"
+#include "passes/memory/pinning.h"
 
 namespace dovetail::internal::memory {
 namespace {
 
+constexpr int kMaxRestarts = 6;
 constexpr int32_t kFirstWidth = 4;
-constexpr int32_t kMaxWidth = 1 << 16;
+constexpr int32_t kMaxWidth = 1 << 14;
 constexpr int32_t kWindowPerWidth = 32;
 constexpr int32_t kMaxWindow = 4096;
 
@@ -26,15 +29,16 @@ class Searcher {
         tried_(problem.size()) {}
 
   Solution Run(const std::vector<Order>& starts) && {
-    for (const Order& start : starts) Offer(start);
     const int64_t for_beams = budget_.left() / 2;
-    for (const Order& start : starts) {
-      if (budget_.left() > for_beams) CutFrom(start);
+    for (const Order* start : ByRisingPeak(starts)) {
+      Offer(*start);
+      if (Finished() || budget_.left() < for_beams) break;
+      CutAt(*start, (*start)[PlaceOfPeak(*start)]);
     }
     for (int32_t width = kFirstWidth; width <= kMaxWidth && !Finished(); width *= 2) {
       const int64_t before = budget_.left();
       LowerWithBeam(width);
-      // As much again for cuts, which alone can raise the bound of a large graph.
+      // Cuts keep a share, since only they can raise the bound of a large graph.
       CutAtUntriedNodes(std::max(before - budget_.left(), budget_.left() / 16) / 2);
     }
     return std::move(best_);
@@ -55,6 +59,23 @@ class Searcher {
     return std::max_element(levels.begin(), levels.end()) - levels.begin();
   }
 
+  // Without duplicates.
+  std::vector<const Order*> ByRisingPeak(const std::vector<Order>& orders) const {
+    std::vector<std::pair<int64_t, const Order*>> ranked;
+    for (const Order& order : orders) {
+      const auto same = [&](const auto& entry) { return *entry.second == order; };
+      if (std::any_of(ranked.begin(), ranked.end(), same)) continue;
+      ranked.emplace_back(Peak(problem_, order), &order);
+    }
+    std::sort(ranked.begin(), ranked.end());
+    std::vector<const Order*> sorted;
+    sorted.reserve(ranked.size());
+    for (const auto& [peak, order] : ranked) sorted.push_back(order);
+    return sorted;
+  }
+
+  void RaiseBound(int64_t bound) { best_.bound = std::max(best_.bound, bound); }
+
   // An order that ties is taken too, since it may have fewer nodes at the peak.
   void Offer(const Order& order) {
     budget_.Spend(problem_.extent());
@@ -64,21 +85,21 @@ class Searcher {
     best_.peak = peak;
   }
 
-  // Pins `node` first, then starts over from whichever pin was in the way, while that is new.
+  // Pins `node` first, then starts over from whichever pin was in the way. Two pins that are in
+  // each other's way often prove more together than alone.
   void CutAt(Order order, int32_t node) {
-    for (int round = 0; round < 3 && !Finished(); ++round) {
+    for (int round = 0; round < kMaxRestarts && !Finished(); ++round) {
       tried_[node] = true;
       Pinning pinning = PinAtCuts(problem_, order, node, best_.bound, best_.peak, budget_);
-      best_.bound = std::max(best_.bound, pinning.bound);
+      RaiseBound(pinning.bound);
       Offer(pinning.order);
-      if (pinning.highest_pin == node) return;
+      if (pinning.highest_pin == node || Finished()) return;
+      if (rivals_.insert(std::minmax(node, pinning.highest_pin)).second) {
+        RaiseBound(BoundOfRivals(problem_, node, pinning.highest_pin, budget_));
+      }
       order = std::move(pinning.order);
       node = pinning.highest_pin;
     }
-  }
-
-  void CutFrom(const Order& order) {
-    if (!Finished()) CutAt(order, order[PlaceOfPeak(order)]);
   }
 
   // Only the cut of a node whose level is above the bound can raise the bound.
@@ -117,7 +138,7 @@ class Searcher {
     budget_.Spend(2 * problem_.extent());
     const Problem window = Window(problem_, best_.order, begin, begin + size);
     const BeamResult found = BeamSearch(window, limit, width, budget_);
-    if (found.bound && size == problem_.size()) best_.bound = std::max(best_.bound, *found.bound);
+    if (found.bound && size == problem_.size()) RaiseBound(*found.bound);
     if (!found.order) return false;
     Order order = best_.order;
     Rearrange(order, begin, *found.order);
@@ -129,7 +150,8 @@ class Searcher {
   const int64_t good_enough_;
   Budget& budget_;
   Solution best_;
-  std::vector<bool> tried_;  // By node: whether the bound has seen its cut.
+  std::vector<bool> tried_;                       // By node: whether the bound has seen its cut.
+  std::set<std::pair<int32_t, int32_t>> rivals_;  // The pairs that it has seen.
 };
 
 }  // namespace

@@ -7,37 +7,64 @@
 namespace dovetail::internal::memory {
 namespace {
 
-// Bit i stands for the node i places earlier. Looking no further back keeps this linear.
-constexpr size_t kLookBack = 128;
-using Ancestors = std::bitset<kLookBack>;
-
-// Those of `nodes` that are not known to precede another of them.
-void KeepLatest(absl::Span<const int32_t> nodes, const std::vector<Ancestors>& ancestors,
-                std::vector<int32_t>& latest) {
-  latest.clear();
-  Ancestors covered;
-  for (int32_t i = Count(nodes) - 1; i >= 0; --i) {
-    if (!covered[0]) latest.push_back(nodes[i]);
-    if (i > 0) covered = (covered | ancestors[nodes[i]]) >> (nodes[i] - nodes[i - 1]);
+// Knows of many pairs of nodes, in linear time, that one precedes the other: if they are close, or
+// if the way between them meets the longest path, as it mostly does in a deep model.
+class Precedence {
+ public:
+  explicit Precedence(const Problem& problem)
+      : near_(problem.size(), Near(1)),
+        leaves_path_(problem.size(), -1),
+        joins_path_(problem.size(), problem.size()) {
+    for (const int32_t node : LongestPath(problem)) leaves_path_[node] = joins_path_[node] = node;
+    for (int32_t node = 0; node < problem.size(); ++node) {
+      for (const int32_t other : problem.predecessors[node]) {
+        near_[node] |= near_[other] << (node - other);
+        leaves_path_[node] = std::max(leaves_path_[node], leaves_path_[other]);
+      }
+    }
+    for (int32_t node = problem.size() - 1; node >= 0; --node) {
+      for (const int32_t other : problem.successors[node]) {
+        joins_path_[node] = std::min(joins_path_[node], joins_path_[other]);
+      }
+    }
   }
-  std::reverse(latest.begin(), latest.end());
-}
+
+  // Those of `nodes` that are not known to precede another of them.
+  void KeepLatest(absl::Span<const int32_t> nodes, std::vector<int32_t>& latest) const {
+    latest.clear();
+    Near covered;
+    int32_t path_covered = -1;
+    for (int32_t i = Count(nodes) - 1; i >= 0; --i) {
+      const int32_t node = nodes[i];
+      if (!covered[0] && joins_path_[node] > path_covered) latest.push_back(node);
+      if (i > 0) covered = (covered | near_[node]) >> (node - nodes[i - 1]);
+      path_covered = std::max(path_covered, leaves_path_[node]);
+    }
+    std::reverse(latest.begin(), latest.end());
+  }
+
+ private:
+  using Near = std::bitset<64>;  // Bit i: the node i places earlier is this one or its ancestor.
+
+  std::vector<Near> near_;
+  std::vector<int32_t> leaves_path_;  // The last node of the path that is it or its ancestor.
+  std::vector<int32_t> joins_path_;   // The first that is it or its descendant.
+};
 
 // Drops edges that others imply, and holders that cannot be last.
 Problem Prune(const Problem& problem) {
+  const Precedence precedence(problem);
   Problem result;
   result.base = problem.base;
   result.spike = problem.spike;
   result.net = problem.net;
-  std::vector<Ancestors> ancestors(problem.size(), Ancestors(1));
   std::vector<int32_t> latest;
   for (int32_t node = 0; node < problem.size(); ++node) {
-    KeepLatest(problem.predecessors[node], ancestors, latest);
+    precedence.KeepLatest(problem.predecessors[node], latest);
     result.predecessors.AddList(latest);
-    for (const int32_t other : latest) ancestors[node] |= ancestors[other] << (node - other);
   }
   for (int32_t shared = 0; shared < problem.holders.size(); ++shared) {
-    KeepLatest(problem.holders[shared], ancestors, latest);
+    precedence.KeepLatest(problem.holders[shared], latest);
     result.FreeAfter(latest, problem.shared_bytes[shared]);
   }
   result.Link();
@@ -91,12 +118,12 @@ ShrunkProblem::ShrunkProblem(const Problem& whole, const Order& order)
     : problem_(Prune(Window(whole, order, 0, whole.size()))), anchors_(order) {
   for (const int32_t node : order) members_.AddList({node});
   // Going on only while an eighth goes away keeps the total work linear.
-  for (int32_t before = 0; before == 0 || problem_.size() < before - before / 8;) {
+  int32_t before = 0;
+  do {
     before = problem_.size();
-    if (before == 0) break;
     Merge(Hasten(problem_));
     Merge(Delay(problem_));
-  }
+  } while (problem_.size() < before - before / 8);
 }
 
 void ShrunkProblem::Merge(const std::vector<int32_t>& leader) {

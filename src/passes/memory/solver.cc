@@ -18,7 +18,7 @@ constexpr int32_t kMaxExactNodes = 12;
 // Linear in the graph, with enough for small graphs to get a real search.
 int64_t Steps(const Problem& problem, int effort) {
   constexpr int64_t kLeastSteps = 1'000'000;
-  constexpr int64_t kStepsPerNode = 64;
+  constexpr int64_t kStepsPerNode = 48;
   if (problem.size() <= kMaxExactNodes) return std::numeric_limits<int64_t>::max();
   return std::max(kLeastSteps, kStepsPerNode * problem.size() + 2 * problem.extent()) << effort;
 }
@@ -52,11 +52,9 @@ void Solver::Improve(const ReorderOptions& options) {
   if (peak().count() <= std::max(bound_, good_enough)) return;
 
   const ShrunkProblem shrunk(problem_, best_order());
-  std::vector<Order> starts;
-  for (const Candidate& candidate : candidates_) {
-    Order start = shrunk.Project(candidate.order);
-    if (std::count(starts.begin(), starts.end(), start) == 0) starts.push_back(std::move(start));
-  }
+  // Sorts see further once chains are single nodes.
+  std::vector<Order> starts = {LpmfOrder(shrunk.problem()), SteepestFirstOrder(shrunk.problem())};
+  for (const Candidate& candidate : candidates_) starts.push_back(shrunk.Project(candidate.order));
   Budget budget(Steps(problem_, options.effort), options.cancel);
   const Solution solution = Search(shrunk.problem(), starts, bound_, good_enough, budget);
   bound_ = solution.bound;

@@ -1,8 +1,10 @@
 #include "passes/memory/sorts.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <queue>
+#include <tuple>
 #include <utility>
 
 namespace dovetail::internal::memory {
@@ -21,6 +23,23 @@ std::vector<int32_t> ListSizes(const Lists<int32_t>& lists) {
   return sizes;
 }
 
+// Hands each node to `release` once it is ready, and runs the one that `take` gives back.
+template <typename Release, typename Take>
+Order SortTopologically(const Problem& problem, Release release, Take take) {
+  std::vector<int32_t> waiting = ListSizes(problem.predecessors);
+  for (int32_t node = 0; node < problem.size(); ++node) {
+    if (waiting[node] == 0) release(node);
+  }
+  Order order(problem.size());
+  for (int32_t& node : order) {
+    node = take();
+    for (const int32_t next : problem.successors[node]) {
+      if (--waiting[next] == 0) release(next);
+    }
+  }
+  return order;
+}
+
 // The ready nodes in a tournament tree whose leaves are sorted by spike, so that the best of those
 // that fit in some room is a query over a prefix.
 class ReadyNodes {
@@ -34,6 +53,7 @@ class ReadyNodes {
     }
   }
 
+  bool Has(int32_t node) const { return tree_[leaf_[node]].node == node; }
   void Set(int32_t node, int64_t growth) { Update(leaf_[node], {growth, node}); }
   void Remove(int32_t node) { Update(leaf_[node], {}); }
 
@@ -83,23 +103,18 @@ int64_t FinalBytes(const Problem& problem) {
 }  // namespace
 
 Order LpmfOrder(const Problem& problem) {
-  std::vector<int32_t> waiting = ListSizes(problem.predecessors);
   std::vector<int32_t> holders_left = ListSizes(problem.holders);
   std::vector<int64_t> growth = problem.net;
   std::vector<bool> done(problem.size());
   ReadyNodes ready(problem);
-  for (int32_t node = 0; node < problem.size(); ++node) {
-    if (waiting[node] == 0) ready.Set(node, growth[node]);
-  }
-
-  Order order;
   int64_t live = problem.base;
   int64_t peak = std::max(live, FinalBytes(problem));
-  while (Count(order) < problem.size()) {
+
+  const auto release = [&](int32_t node) { ready.Set(node, growth[node]); };
+  return SortTopologically(problem, release, [&] {
     const int32_t node = ready.Best(peak - live);
     ready.Remove(node);
     done[node] = true;
-    order.push_back(node);
     peak = std::max(peak, live + problem.spike[node]);
     live += growth[node];
     for (const int32_t shared : problem.held[node]) {
@@ -108,13 +123,10 @@ Order LpmfOrder(const Problem& problem) {
       const int32_t last =
           *std::find_if(holders.begin(), holders.end(), [&](int32_t n) { return !done[n]; });
       growth[last] -= problem.shared_bytes[shared];
-      if (waiting[last] == 0) ready.Set(last, growth[last]);
+      if (ready.Has(last)) ready.Set(last, growth[last]);
     }
-    for (const int32_t next : problem.successors[node]) {
-      if (--waiting[next] == 0) ready.Set(next, growth[next]);
-    }
-  }
-  return order;
+    return node;
+  });
 }
 
 Order BfsOrder(const Problem& problem) {
@@ -140,22 +152,13 @@ Order BfsOrder(const Problem& problem) {
     keys.AddList(key);
     ready.push({node, keys.size() - 1});
   };
-
-  std::vector<int32_t> waiting = ListSizes(problem.predecessors);
-  for (int32_t node = 0; node < problem.size(); ++node) {
-    if (waiting[node] == 0) release(node);
-  }
-  Order order;
-  while (!ready.empty()) {
+  int32_t taken = 0;
+  return SortTopologically(problem, release, [&] {
     const int32_t node = ready.top().node;
     ready.pop();
-    place[node] = Count(order);
-    order.push_back(node);
-    for (const int32_t next : problem.successors[node]) {
-      if (--waiting[next] == 0) release(next);
-    }
-  }
-  return order;
+    place[node] = taken++;
+    return node;
+  });
 }
 
 Order DfsOrder(const Problem& problem, const std::vector<int64_t>& weight) {
@@ -187,6 +190,20 @@ Order DfsOrder(const Problem& problem, const std::vector<int64_t>& weight) {
     }
   }
   return order;
+}
+
+Order SteepestFirstOrder(const Problem& problem) {
+  using Ready = std::tuple<bool, int64_t, int32_t>;
+  std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
+  const auto release = [&](int32_t node) {
+    const bool adds = problem.net[node] > 0;
+    ready.emplace(adds, adds ? problem.net[node] - problem.spike[node] : problem.spike[node], node);
+  };
+  return SortTopologically(problem, release, [&] {
+    const int32_t node = std::get<int32_t>(ready.top());
+    ready.pop();
+    return node;
+  });
 }
 
 std::vector<int64_t> BytesTouched(const Graph& graph) {

@@ -1,4 +1,4 @@
-// Three greedy orders, each in O((n + e) log n). Ties go to the node that is listed first.
+// Greedy orders, each in O((n + e) log n). Ties go to the node that is listed first.
 
 #pragma once
 
@@ -19,6 +19,10 @@ Order BfsOrder(const Problem& problem);
 
 // Visits nodes by ascending `weight`, and before each one its predecessors in the same way.
 Order DfsOrder(const Problem& problem, const std::vector<int64_t>& weight);
+
+// Runs the ready nodes that add no memory, lowest spike first, and otherwise the one that gives
+// back most of its spike. No order of independent nodes is better (Liu, 1987).
+Order SteepestFirstOrder(const Problem& problem);
 
 // For each node, the size of the storages that it uses and makes.
 std::vector<int64_t> BytesTouched(const Graph& graph);

@@ -1,8 +1,4 @@
-// Lowers peaks with minimum cuts.
-//
-// What is live while a node runs depends only on the set of nodes before it, which holds its
-// ancestors and none of its descendants. The best such set is a minimum cut, and no order has a
-// peak under the level that it leaves.
+// Lowers a peak by moving nodes to their sides of minimum cuts.
 
 #pragma once
 
