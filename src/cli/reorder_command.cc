@@ -1,0 +1,97 @@
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cli/commands.h"
+#include "dovetail/analysis/memory_timeline.h"
+#include "dovetail/io/plan_file.h"
+#include "dovetail/passes/reorder.h"
+
+namespace dovetail::cli {
+namespace {
+
+constexpr size_t kLargestShown = 5;
+
+struct Arguments {
+  GraphArgument graph;
+  std::string output;
+  ReorderOptions options;
+};
+
+Parser<ReorderMethod> Methods() {
+  std::vector<std::pair<std::string, ReorderMethod>> choices;
+  for (const ReorderMethod method :
+       {ReorderMethod::kBest, ReorderMethod::kLpmf, ReorderMethod::kBfs, ReorderMethod::kDfs}) {
+    choices.emplace_back(Name(method), method);
+  }
+  return OneOf(choices);
+}
+
+std::string GapForPeople(const ReorderResult& result) {
+  const Bytes gap = result.peak - result.bound;
+  if (gap == Bytes()) return "none: no order does better";
+  const double share = static_cast<double>(gap.count()) / static_cast<double>(result.peak.count());
+  return fmt::format("{} ({:.2f}% of the peak)", FormatBytes(gap), 100 * share);
+}
+
+void ReportPeaks(const ReorderResult& result, Report& report) {
+  report.Add("before_bytes", "listed order", result.before);
+  report.json().Key("methods").BeginObject();
+  for (const auto& [method, peak] : result.methods) {
+    report.Add(Name(method), fmt::format("method {}", Name(method)), peak);
+  }
+  report.json().End();
+  report.Add("peak_bytes", "peak memory", result.peak);
+  report.Add("bound_bytes", "lower bound", result.bound);
+  report.json().Field("gap_bytes", result.peak - result.bound);
+  report.Row({"gap", GapForPeople(result)});
+}
+
+void ReportWhatIsLive(const Graph& graph, const MemoryTimeline& memory, Report& report) {
+  if (memory.peak_node.valid()) {
+    report.Add("peak_node", "peak at", graph.name(memory.peak_node));
+  } else {
+    report.json().Key("peak_node").Null();
+    report.Row({"peak at", "the entry"});
+  }
+  report.json().Key("largest_storages").BeginList();
+  const char* label = "largest there";
+  for (const Buffer& buffer : absl::MakeSpan(memory.at_peak).subspan(0, kLargestShown)) {
+    const std::string name = graph.storage_name(buffer.storage);
+    report.json().BeginObject().Field("name", name).Field("bytes", buffer.bytes).End();
+    report.Row({std::exchange(label, ""), fmt::format("{}  {}", FormatBytes(buffer.bytes), name)});
+  }
+  report.json().End();
+}
+
+absl::Status Run(const Arguments& args, Report& report) {
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.graph.Load());
+  const CpuTimer timer;
+  DOVETAIL_ASSIGN_OR_RETURN(const ReorderResult result,
+                            InFile(args.graph.path, ReorderForMemory(graph, args.options)));
+  const double seconds = timer.seconds();
+  DOVETAIL_ASSIGN_OR_RETURN(const MemoryTimeline memory, ProfileMemory(graph, result.plan));
+  ReportPeaks(result, report);
+  ReportWhatIsLive(graph, memory, report);
+  report.Add("pass_seconds", "pass seconds", seconds);
+  return WritePlan(args.output, graph, result.plan);
+}
+
+}  // namespace
+
+void AddReorderCommand(CommandLine& line) {
+  Command& command = line.Add("reorder", "Find the order with the lowest peak memory");
+  Arguments& args = command.Run(Run);
+  args.graph.AddTo(command);
+  command.Output("PLAN", "Where to write the plan", args.output).Required();
+  command.Option("--method", "NAME", "best (default), or one greedy sort: lpmf, bfs or dfs",
+                 args.options.method, Methods());
+  command.Option("--effort", "N", "How long to search, from 0 to 9 (default 3)",
+                 args.options.effort, Integer(0, 9));
+  command.Option("--good-enough", "BYTES", "Stop searching at this peak, such as 70GiB",
+                 args.options.good_enough, ParseBytes);
+  command.Flag("--keep-collective-order", "Start all collectives in their listed order",
+               args.options.keep_collective_order);
+}
+
+}  // namespace dovetail::cli
