@@ -15,35 +15,36 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "dovetail/ir/units.h"
 
 namespace dovetail {
 
-namespace internal {
+namespace internal::tracing {
 struct ExecutionTraceData;
 struct KinetoTraceData;
-}  // namespace internal
+}  // namespace internal::tracing
 
 // What ExecutionTraceObserver writes, schema 1.0.0 to 1.1.1: ops and their tensors, without times.
 class ExecutionTrace {
  private:
-  friend struct internal::ExecutionTraceData;
-  explicit ExecutionTrace(std::shared_ptr<const internal::ExecutionTraceData> data);
+  friend struct internal::tracing::ExecutionTraceData;
+  explicit ExecutionTrace(std::shared_ptr<const internal::tracing::ExecutionTraceData> data);
 
-  std::shared_ptr<const internal::ExecutionTraceData> data_;
+  std::shared_ptr<const internal::tracing::ExecutionTraceData> data_;
 };
 
 // What export_chrome_trace() writes: when host calls and kernels ran, without dependencies.
 class KinetoTrace {
  private:
-  friend struct internal::KinetoTraceData;
-  explicit KinetoTrace(std::shared_ptr<const internal::KinetoTraceData> data);
+  friend struct internal::tracing::KinetoTraceData;
+  explicit KinetoTrace(std::shared_ptr<const internal::tracing::KinetoTraceData> data);
 
-  std::shared_ptr<const internal::KinetoTraceData> data_;
+  std::shared_ptr<const internal::tracing::KinetoTraceData> data_;
 };
 
 struct ReadTraceOptions {
-  // Called now and then with the part of the file that has been read, from 0 to 1.
-  std::function<void(double)> progress{};
+  // Called now and then with how much has been read, after decompression.
+  std::function<void(Bytes)> progress{};
   const std::atomic<bool>* cancel = nullptr;  // Once it is set the reader returns kCancelled.
 };
 

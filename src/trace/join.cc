@@ -1,0 +1,204 @@
+#include "trace/join.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <map>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+namespace dovetail::internal::tracing {
+namespace {
+
+using Matches = IdVector<TraceNodeId, int32_t>;  // A host event, or -1.
+
+// A node or a host event, under Kineto's number for its name.
+struct Named {
+  int32_t index = 0;
+  int32_t name = 0;
+};
+using Thread = std::vector<Named>;
+
+// None unless nearly all names agree: the ids can be absent, or those of another run.
+std::optional<Matches> MatchByRecordId(const ExecutionTraceData& trace,
+                                       const KinetoTraceData& kineto) {
+  absl::flat_hash_map<int64_t, int32_t> events;
+  for (int32_t event = 0; event < Count(kineto.host); ++event) {
+    if (const int64_t id = kineto.host[event].record_id; id != 0) events.emplace(id, event);
+  }
+  Matches matches(trace.nodes.ids(), -1);
+  int64_t agreeing = 0;
+  int64_t disagreeing = 0;
+  for (const TraceNodeId node : trace.nodes.ids()) {
+    const auto event = events.find(trace.nodes[node].record_id);
+    if (event == events.end()) continue;
+    const bool agrees = kineto.names[kineto.host[event->second].name] == trace.name(node);
+    if (agrees) matches[node] = event->second;
+    if (IsOp(trace.nodes[node].role)) ++(agrees ? agreeing : disagreeing);
+  }
+  if (agreeing <= 100 * disagreeing) return std::nullopt;
+  return matches;
+}
+
+// The thread that has the most of these names, counting repeats.
+const Thread* MostAlike(const Thread& nodes, const std::map<int64_t, Thread>& candidates) {
+  absl::flat_hash_map<int32_t, int> counts;
+  for (const Named node : nodes) ++counts[node.name];
+  const Thread* best = nullptr;
+  int best_shared = 0;
+  for (const auto& [id, events] : candidates) {
+    absl::flat_hash_map<int32_t, int> seen;
+    int shared = 0;
+    for (const Named event : events) {
+      const auto count = counts.find(event.name);
+      if (count != counts.end() && ++seen[event.name] <= count->second) ++shared;
+    }
+    if (shared > best_shared) std::tie(best, best_shared) = std::pair(&events, shared);
+  }
+  return best;
+}
+
+Thread WithNamesOf(Thread thread, const Thread& other) {
+  absl::flat_hash_set<int32_t> names;
+  for (const Named item : other) names.insert(item.name);
+  std::erase_if(thread, [&](Named item) { return !names.contains(item.name); });
+  return thread;
+}
+
+// Walks both in step. Where they differ it skips to the next place at which a run of names agrees,
+// unless that would leave too few events for the nodes that remain.
+void Align(const Thread& nodes, const Thread& events, Matches& matches) {
+  constexpr int kRun = 4;
+  constexpr int kSlack = 32;
+  using Run = std::array<int32_t, kRun>;
+  const auto run_at = [](const Thread& thread, int first) {
+    Run run{};
+    for (int i = 0; i < kRun; ++i) run[i] = first + i < Count(thread) ? thread[first + i].name : -1;
+    return run;
+  };
+  absl::flat_hash_map<Run, std::vector<int>> places;
+  for (int event = 0; event < Count(events); ++event) {
+    places[run_at(events, event)].push_back(event);
+  }
+
+  int next = 0;
+  bool in_step = false;
+  for (int node = 0; node < Count(nodes) && next < Count(events); ++node) {
+    if (!in_step || events[next].name != nodes[node].name) {
+      const std::vector<int>& candidates = places[run_at(nodes, node)];
+      const auto place = std::lower_bound(candidates.begin(), candidates.end(), next);
+      const int spare = std::max(0, (Count(events) - next) - (Count(nodes) - node));
+      if (place != candidates.end() && *place - next <= spare + kSlack) next = *place;
+    }
+    in_step = events[next].name == nodes[node].name;
+    if (in_step) matches[TraceNodeId(nodes[node].index)] = events[next++].index;
+  }
+}
+
+Matches MatchByOrder(const ExecutionTraceData& trace, const KinetoTraceData& kineto) {
+  std::map<int64_t, Thread> node_threads;
+  for (const TraceNodeId node : trace.nodes.ids()) {
+    const NameId name = kineto.names.Find(trace.name(node));
+    // Two runs number their steps differently.
+    if (!name.valid() || trace.name(node).starts_with(kStepMarker)) continue;
+    node_threads[trace.nodes[node].thread].push_back({node.index(), name.index()});
+  }
+  std::map<int64_t, Thread> event_threads;
+  for (int32_t event = 0; event < Count(kineto.host); ++event) {
+    event_threads[kineto.host[event].thread].push_back({event, kineto.host[event].name.index()});
+  }
+
+  Matches matches(trace.nodes.ids(), -1);
+  for (const auto& [id, nodes] : node_threads) {
+    const Thread* events = MostAlike(nodes, event_threads);
+    if (events == nullptr) continue;
+    Align(WithNamesOf(nodes, *events), WithNamesOf(*events, nodes), matches);
+    event_threads.erase(kineto.host[events->front().index].thread);
+  }
+  return matches;
+}
+
+void AddLaunched(const NodeTime& from, NodeTime& to) {
+  if (!from.launched) return;
+  to.device_end = to.launched ? std::max(to.device_end, from.device_end) : from.device_end;
+  to.launched = true;
+  to.kernels = CappedSum(to.kernels, from.kernels);
+  to.transfer = CappedSum(to.transfer, from.transfer);
+}
+
+// Each device event goes to the innermost node around its launch, and counts for those above.
+void AddDeviceTimes(const ExecutionTraceData& trace, const KinetoTraceData& kineto,
+                    const Matches& matches, JoinedTimes& times) {
+  std::vector<TraceNodeId> owners(kineto.host.size());
+  for (const TraceNodeId node : trace.nodes.ids()) {
+    if (matches[node] >= 0) owners[matches[node]] = node;
+  }
+  for (int32_t event = 0; event < Count(owners); ++event) {
+    const int32_t parent = kineto.host[event].parent;
+    if (!owners[event].valid() && parent >= 0) owners[event] = owners[parent];
+  }
+
+  for (const DeviceEvent& event : kineto.device) {
+    if (event.caller < 0 || !owners[event.caller].valid()) {
+      ++times.stray_events;
+      times.stray_time = CappedSum(times.stray_time, event.time.length());
+      continue;
+    }
+    NodeTime one{.device_end = event.time.end, .launched = true};
+    (event.kind == DeviceEventKind::kNccl ? one.transfer : one.kernels) = event.time.length();
+    NodeTime& owner = times.nodes[owners[event.caller]];
+    AddLaunched(one, owner);
+    owner.own_kernels = owner.kernels;
+  }
+  for (int32_t index = trace.nodes.size() - 1; index >= 0; --index) {
+    const TraceNodeId parent = trace.nodes[TraceNodeId(index)].parent;
+    if (parent.valid()) AddLaunched(times.nodes[TraceNodeId(index)], times.nodes[parent]);
+  }
+}
+
+// Gloo runs a collective on another thread: the first transfer of its kind to begin after the call.
+void AddGlooTimes(const ExecutionTraceData& trace, const KinetoTraceData& kineto,
+                  JoinedTimes& times) {
+  constexpr std::string_view kPrefix = "gloo:";
+  std::map<std::string_view, std::deque<Interval>> transfers;
+  for (const HostEvent* event : kineto.HostEventsNamed(kPrefix)) {
+    transfers[kineto.names[event->name].substr(kPrefix.size())].push_back(event->time);
+  }
+  for (const TraceNodeId node : trace.nodes.ids()) {
+    NodeTime& time = times.nodes[node];
+    if (trace.nodes[node].role != Role::kCollective || !time.host) continue;
+    if (time.transfer > Nanoseconds()) continue;
+    std::string_view kind = trace.nodes[node].call->kind;
+    if (kind == "reduce_scatter" && transfers[kind].empty()) kind = "all_reduce";
+    std::deque<Interval>& queue = transfers[kind];
+    while (!queue.empty() && queue.front().begin < time.host->begin) queue.pop_front();
+    if (queue.empty()) continue;
+    time.transfer = queue.front().length();
+    queue.pop_front();
+  }
+}
+
+}  // namespace
+
+JoinedTimes Join(const ExecutionTraceData& trace, const KinetoTraceData& kineto) {
+  std::optional<Matches> matches = MatchByRecordId(trace, kineto);
+  if (!matches) matches = MatchByOrder(trace, kineto);
+
+  JoinedTimes times{.nodes = IdVector<TraceNodeId, NodeTime>(trace.nodes.ids())};
+  for (const TraceNodeId node : trace.nodes.ids()) {
+    if ((*matches)[node] < 0) continue;
+    times.nodes[node].host = kineto.host[(*matches)[node]].time;
+    ++times.found;
+  }
+  AddDeviceTimes(trace, kineto, *matches, times);
+  AddGlooTimes(trace, kineto, times);
+  return times;
+}
+
+std::optional<Nanoseconds> TransferTime(const NodeTime& time) {
+  if (time.transfer == Nanoseconds()) return std::nullopt;
+  return CappedSum(time.transfer, time.kernels);
+}
+
+}  // namespace dovetail::internal::tracing

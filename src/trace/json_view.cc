@@ -1,0 +1,38 @@
+#include "trace/json_view.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "dovetail/ir/units.h"
+
+namespace dovetail::internal::tracing {
+
+std::optional<int64_t> JsonView::integer() const {
+  if (is(ValueType::kInteger) || is(ValueType::kBool)) return item().integer;
+  if (!is(ValueType::kReal)) return std::nullopt;
+  double real = 0;
+  const std::string_view digits = text();
+  std::from_chars(digits.data(), digits.data() + digits.size(), real);
+  if (std::abs(real) > kMaxQuantity || real != std::trunc(real)) return std::nullopt;
+  return static_cast<int64_t>(real);
+}
+
+std::string JsonView::AsName() const {
+  const std::optional<int64_t> number = integer();
+  return number ? std::to_string(*number) : std::string(text());
+}
+
+std::vector<JsonView> JsonView::elements() const {
+  std::vector<JsonView> all;
+  for (const JsonView element : *this) all.push_back(element);
+  return all;
+}
+
+JsonView JsonView::operator[](std::string_view wanted) const {
+  for (const JsonView member : *this) {
+    if (member.key() == wanted) return member;
+  }
+  return {};
+}
+
+}  // namespace dovetail::internal::tracing

@@ -1,0 +1,65 @@
+#include "trace/kineto_data.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace dovetail::internal::tracing {
+namespace {
+
+// The innermost event, from `event` outwards, that lasts until `time` at least.
+int32_t Enclosing(const std::vector<HostEvent>& host, int32_t event, Nanoseconds time) {
+  while (event >= 0 && host[event].time.end < time) event = host[event].parent;
+  return event;
+}
+
+void Nest(std::vector<HostEvent>& host) {
+  std::stable_sort(host.begin(), host.end(), [](const HostEvent& a, const HostEvent& b) {
+    return std::tie(a.thread, a.time.begin, a.entry, b.time.end) <
+           std::tie(b.thread, b.time.begin, b.entry, a.time.end);
+  });
+  for (int32_t event = 1; event < Count(host); ++event) {
+    if (host[event].thread != host[event - 1].thread) continue;
+    host[event].parent = Enclosing(host, event - 1, host[event].time.end);
+  }
+}
+
+int32_t CallerOf(const std::vector<HostEvent>& host, const Launch& launch) {
+  const auto later = std::partition_point(host.begin(), host.end(), [&](const HostEvent& event) {
+    return std::tie(event.thread, event.time.begin) <= std::tie(launch.thread, launch.time.begin);
+  });
+  const auto latest = static_cast<int32_t>(later - host.begin()) - 1;
+  if (latest < 0 || host[latest].thread != launch.thread) return -1;
+  return Enclosing(host, latest, launch.time.end);
+}
+
+}  // namespace
+
+void KinetoTraceData::Link(std::vector<Launch> launches) {
+  Nest(host);
+  std::stable_sort(device.begin(), device.end(), [](const DeviceEvent& a, const DeviceEvent& b) {
+    return a.time.begin < b.time.begin;
+  });
+  std::stable_sort(launches.begin(), launches.end(),
+                   [](const Launch& a, const Launch& b) { return a.correlation < b.correlation; });
+  for (DeviceEvent& event : device) {
+    const auto launch = std::partition_point(launches.begin(), launches.end(), [&](const auto& l) {
+      return l.correlation < event.correlation;
+    });
+    const bool found = launch != launches.end() && launch->correlation == event.correlation;
+    event.launched = found ? launch->time.begin : event.time.begin;
+    if (found) event.caller = CallerOf(host, *launch);
+  }
+}
+
+std::vector<const HostEvent*> KinetoTraceData::HostEventsNamed(std::string_view prefix) const {
+  std::vector<const HostEvent*> events;
+  for (const HostEvent& event : host) {
+    if (names[event.name].starts_with(prefix)) events.push_back(&event);
+  }
+  std::stable_sort(events.begin(), events.end(), [](const HostEvent* a, const HostEvent* b) {
+    return a->time.begin < b->time.begin;
+  });
+  return events;
+}
+
+}  // namespace dovetail::internal::tracing

@@ -1,0 +1,96 @@
+#include "trace/process_groups.h"
+
+#include <algorithm>
+
+#include "fmt/core.h"
+#include "trace/kineto_data.h"
+#include "trace/trace_limits.h"
+
+namespace dovetail::internal::tracing {
+namespace {
+
+constexpr int kAssumedWorldSize = 8;
+
+using Calls = std::map<std::string, const CommCall*>;  // By the name of their group.
+
+// For each name, the call that knows the most. All-reduces may not tell a size that others do.
+Calls BestInformedCalls(const ExecutionTraceData& trace) {
+  Calls calls;
+  for (const TraceNode& node : trace.nodes) {
+    if (node.role != Role::kCollective) continue;
+    const CommCall*& best = calls[node.call->group];
+    if (best == nullptr || best->group_size < node.call->group_size) best = node.call.get();
+  }
+  return calls;
+}
+
+// Plain c10d ops on gloo do not name their group.
+const DeclaredGroup* FindDeclared(const ExecutionTraceData& trace, const std::string& name) {
+  if (name.empty()) return trace.groups.size() == 1 ? &trace.groups.front() : nullptr;
+  for (const DeclaredGroup& group : trace.groups) {
+    if (group.name == name || group.address == name) return &group;
+  }
+  return nullptr;
+}
+
+std::vector<int> RanksOf(const CommCall& call, const DeclaredGroup* declared,
+                         const ProcessGroups& job) {
+  if (declared != nullptr && !declared->ranks.empty()) return declared->ranks;
+  int size = call.group_size;
+  if (size == 0) size = declared != nullptr && declared->size > 0 ? declared->size : job.world_size;
+  const int64_t last = call.first_rank + int64_t{call.rank_stride} * (size - 1);
+  const bool strided = call.first_rank >= 0 && call.rank_stride > 0 && last < kMaxTracedRanks;
+  // Otherwise the group is taken to be a block of neighbours.
+  const int first = strided ? call.first_rank : job.rank / size * size;
+  std::vector<int> ranks(size);
+  for (int i = 0; i < size; ++i) ranks[i] = first + i * (strided ? call.rank_stride : 1);
+  return ranks;
+}
+
+// The Kineto trace knows both. Without it the largest group is taken for the world.
+ProcessGroups FindRankAndWorld(const ExecutionTraceData& trace, const Calls& calls,
+                               const KinetoTraceData* kineto) {
+  ProcessGroups job;
+  int world = kineto == nullptr ? 0 : kineto->world_size.value_or(0);
+  for (const DeclaredGroup& group : trace.groups) world = std::max(world, group.size);
+  for (const auto& [name, call] : calls) world = std::max(world, call->group_size);
+  if (world == 0 && !calls.empty()) {
+    world = kAssumedWorldSize;
+    job.notes.push_back(fmt::format("the trace does not count its ranks; {} are assumed", world));
+  }
+  job.world_size = std::max(world, 1);
+  for (const auto& [name, call] : calls) {
+    if (call->group_size == world) job.rank = std::max(job.rank, call->rank_in_group);
+  }
+  if (kineto != nullptr) job.rank = kineto->rank.value_or(job.rank);
+  return job;
+}
+
+}  // namespace
+
+ProcessGroups FindProcessGroups(const ExecutionTraceData& trace,
+                                const std::optional<KinetoTrace>& kineto) {
+  const Calls calls = BestInformedCalls(trace);
+  ProcessGroups job =
+      FindRankAndWorld(trace, calls, kineto ? &KinetoTraceData::Of(*kineto) : nullptr);
+  std::map<std::string, GroupId> by_name;
+  for (const auto& [stated, call] : calls) {
+    const DeclaredGroup* declared = FindDeclared(trace, stated);
+    std::string name = declared != nullptr && !declared->name.empty() ? declared->name : stated;
+    if (name.empty()) {
+      name = "unknown";
+      job.notes.emplace_back("collectives that do not name their group are taken to share one");
+    }
+    const auto [known, is_new] = by_name.try_emplace(name, job.groups.size());
+    job.by_stated_name[stated] = known->second;
+    if (!is_new) continue;
+    job.groups.Add(
+        {.name = name, .ranks = RanksOf(*call, declared, job), .bucketing = Bucketing::kCoalesce});
+  }
+  for (const Group& group : job.groups) {
+    for (const int rank : group.ranks) job.world_size = std::max(job.world_size, rank + 1);
+  }
+  return job;
+}
+
+}  // namespace dovetail::internal::tracing

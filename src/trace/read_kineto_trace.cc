@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "ir/status.h"
+#include "trace/json_stream.h"
+#include "trace/kineto_data.h"
+#include "trace/trace_limits.h"
+
+namespace dovetail::internal::tracing {
+namespace {
+
+// A little past the year 2100. The difference of two such times still fits.
+constexpr int64_t kMaxMicroseconds = 4'200'000'000'000'000;
+
+// Digit by digit, since a double rounds today's timestamps to a quarter of a microsecond.
+std::optional<Nanoseconds> ParseMicroseconds(JsonView value) {
+  const std::string_view text = value.text();
+  const char* const end = text.data() + text.size();
+  int64_t whole = value.is(ValueType::kInteger) ? *value.integer() : 0;
+  double rest = 0;
+  if (!value.is(ValueType::kInteger)) {
+    const bool plain = text.find_first_of("-eE") == std::string_view::npos;
+    const char* const point = plain ? std::from_chars(text.data(), end, whole).ptr : text.data();
+    if (text.empty() || (point != end && std::from_chars(point, end, rest).ptr != end)) return {};
+  }
+  if (!(std::abs(static_cast<double>(whole) + rest) < kMaxMicroseconds)) return std::nullopt;
+  return Microseconds(whole) + Nanoseconds(std::llround(rest * 1000));
+}
+
+absl::StatusOr<Interval> TimeOf(JsonView event) {
+  const std::optional<Nanoseconds> begin = ParseMicroseconds(event["ts"]);
+  const std::optional<Nanoseconds> length = ParseMicroseconds(event["dur"]);
+  if (!begin) return BadInput(R"("ts" must be a time in microseconds)");
+  if (!length || length->count() > kMaxQuantity) {
+    return BadInput(R"("dur" must be a time in microseconds, below 2^53 ns)");
+  }
+  // An event that had not ended when recording stopped lasts -1.
+  return Interval{*begin, *begin + std::max(*length, Nanoseconds())};
+}
+
+enum class Category { kHost, kLaunch, kKernel, kMemory, kUnused, kForeign };
+
+Category CategoryOf(std::string_view name) {
+  static constexpr std::pair<std::string_view, Category> kCategories[] = {
+      {"cpu_op", Category::kHost},        {"user_annotation", Category::kHost},
+      {"operator", Category::kHost},      {"cuda_runtime", Category::kLaunch},
+      {"cuda_driver", Category::kLaunch}, {"runtime", Category::kLaunch},
+      {"kernel", Category::kKernel},      {"gpu_memcpy", Category::kMemory},
+      {"gpu_memset", Category::kMemory},  {"memcpy", Category::kMemory},
+      {"memset", Category::kMemory},      {"python_function", Category::kUnused},
+      {"trace", Category::kUnused}};
+  const std::string lower = absl::AsciiStrToLower({name.data(), name.size()});
+  for (const auto& [known, category] : kCategories) {
+    if (lower == known) return category;
+  }
+  return Category::kForeign;
+}
+
+DeviceEventKind KindOfKernel(std::string_view name) {
+  static constexpr std::string_view kCommunicates[] = {
+      "multimem",       "all_reduce",    "allreduce",  "all_gather", "allgather", "cross_device",
+      "reduce_scatter", "reducescatter", "all_to_all", "alltoall",   "nvshmem",   "deep_ep"};
+  const std::string lower = absl::AsciiStrToLower({name.data(), name.size()});
+  if (Contains(lower, "nccl")) return DeviceEventKind::kNccl;
+  for (const std::string_view word : kCommunicates) {
+    if (Contains(lower, word)) return DeviceEventKind::kOtherCommunication;
+  }
+  return DeviceEventKind::kCompute;
+}
+
+std::optional<Bytes> MessageBytes(JsonView elements, std::string_view dtype) {
+  static constexpr std::pair<std::string_view, int> kItemSizes[] = {
+      {"Float8", 1}, {"Float4", 1}, {"Float", 4},        {"Half", 2},          {"BFloat16", 2},
+      {"Double", 8}, {"Long", 8},   {"Int", 4},          {"Short", 2},         {"Byte", 1},
+      {"Char", 1},   {"Bool", 1},   {"ComplexFloat", 8}, {"ComplexDouble", 16}};
+  const int64_t count = elements.integer().value_or(-1);
+  if (count < 0 || count > kMaxQuantity / 16) return std::nullopt;
+  for (const auto& [prefix, size] : kItemSizes) {
+    if (dtype.starts_with(prefix)) return Bytes(count * size);
+  }
+  return std::nullopt;
+}
+
+std::optional<int> RankOrSize(JsonView value) {
+  const int64_t number = value.integer().value_or(-1);
+  if (number < 0 || number > kMaxTracedRanks) return std::nullopt;
+  return static_cast<int>(number);
+}
+
+MeasuredCollective DescribeNcclKernel(std::string_view name, JsonView args) {
+  const std::string_view dtype = args["dtype"].text();
+  return {.kernel = std::string(name.substr(0, name.find('('))),
+          .collective = args["Collective name"].AsName(),
+          .group = args["Process Group Name"].AsName(),
+          .group_size = RankOrSize(args["Group size"]),
+          .in_bytes = MessageBytes(args["In msg nelems"], dtype),
+          .out_bytes = MessageBytes(args["Out msg nelems"], dtype),
+          .stream = args["stream"].integer()};
+}
+
+class KinetoReader : public JsonConsumer {
+ public:
+  Portion Wants(std::string_view key) override {
+    if (key == "schemaVersion") from_pytorch_ = true;
+    if (key == "distributedInfo") return Portion::kWhole;
+    if (key != "traceEvents" && !key.empty()) return Portion::kNothing;
+    has_events_ = true;
+    return Portion::kEachElement;
+  }
+
+  absl::Status Consume(std::string_view key, JsonView record) override {
+    if (key != "distributedInfo") return AddEvent(record);
+    data_.rank = RankOrSize(record["rank"]);
+    data_.world_size = RankOrSize(record["world_size"]);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<KinetoTrace> Finish(const std::string& path) && {
+    if (!has_events_) return BadInput(R"({}: not a Kineto trace: it has no "traceEvents")", path);
+    if (!from_pytorch_) {
+      return BadInput("{}: not a Kineto trace: no event has one of PyTorch's categories", path);
+    }
+    data_.Link(std::move(launches_));
+    return KinetoTraceData::Share(std::move(data_));
+  }
+
+ private:
+  absl::Status AddEvent(JsonView event) {
+    if (!event.is(ValueType::kObject)) return BadInput("a Kineto event must be an object");
+    if (event["ph"].text() != "X") return absl::OkStatus();
+    const Category category = CategoryOf(event["cat"].text());
+    if (category == Category::kForeign) return absl::OkStatus();
+    from_pytorch_ = true;
+    if (category == Category::kUnused) return absl::OkStatus();
+
+    DOVETAIL_ASSIGN_OR_RETURN(const Interval time, TimeOf(event));
+    if (category == Category::kHost) {
+      AddHostEvent(event, time);
+    } else if (category != Category::kLaunch) {
+      AddDeviceEvent(event, time, category);
+    } else if (const std::optional<int64_t> id = event["args"]["correlation"].integer()) {
+      launches_.push_back({.time = time, .correlation = *id, .thread = ThreadOf(event)});
+    }
+    return absl::OkStatus();
+  }
+
+  void AddHostEvent(JsonView event, Interval time) {
+    const JsonView args = event["args"];
+    data_.host.push_back({.time = time,
+                          .record_id = args["Record function id"].integer().value_or(0),
+                          .entry = static_cast<uint32_t>(args["External id"].integer().value_or(0)),
+                          .thread = ThreadOf(event),
+                          .name = data_.names.Add(event["name"].text())});
+  }
+
+  void AddDeviceEvent(JsonView event, Interval time, Category category) {
+    const std::string_view name = event["name"].text();
+    const JsonView args = event["args"];
+    DeviceEvent added{.time = time,
+                      .correlation = args["correlation"].integer().value_or(-1),
+                      .kind = DeviceEventKind::kMemory};
+    if (category == Category::kKernel) {
+      const NameId id = kernel_names_.Add(name);
+      if (id.index() == kernel_kinds_.size()) kernel_kinds_.Add(KindOfKernel(name));
+      added.kind = kernel_kinds_[id];
+    }
+    if (added.kind == DeviceEventKind::kNccl) {
+      added.collective = Count(data_.collectives);
+      data_.collectives.push_back(DescribeNcclKernel(name, args));
+    }
+    data_.device.push_back(added);
+  }
+
+  int32_t ThreadOf(JsonView event) {
+    return threads_.Add(event["pid"].AsName() + "/" + event["tid"].AsName()).index();
+  }
+
+  KinetoTraceData data_;
+  std::vector<Launch> launches_;
+  NameTable threads_;
+  NameTable kernel_names_;
+  IdVector<NameId, DeviceEventKind> kernel_kinds_;
+  bool has_events_ = false;
+  bool from_pytorch_ = false;
+};
+
+}  // namespace
+}  // namespace dovetail::internal::tracing
+
+namespace dovetail {
+
+KinetoTrace::KinetoTrace(std::shared_ptr<const internal::tracing::KinetoTraceData> data)
+    : data_(std::move(data)) {}
+
+absl::StatusOr<KinetoTrace> ReadKinetoTrace(const std::string& path,
+                                            const ReadTraceOptions& options) {
+  internal::tracing::KinetoReader reader;
+  DOVETAIL_RETURN_IF_ERROR(internal::tracing::StreamJson(path, options, reader));
+  return std::move(reader).Finish(path);
+}
+
+}  // namespace dovetail
