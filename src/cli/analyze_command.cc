@@ -1,0 +1,83 @@
+#include <optional>
+#include <string>
+
+#include "cli/commands.h"
+#include "cli/overlap_report.h"
+#include "cli/trace_arguments.h"
+
+namespace dovetail::cli {
+namespace {
+
+using internal::BadInput;
+
+struct Arguments {
+  std::string path;
+  TraceArguments trace;
+  std::optional<std::string> ops_of;
+};
+
+absl::Status AnalyzeGraph(const Arguments& args, Report& report) {
+  report.json().Field("format", "graph");
+  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, GraphArgument{args.path}.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(graph, args.trace.cluster.Price(graph, report));
+  if (!args.ops_of) {
+    ReportGraphOverlap(graph, report);
+    return absl::OkStatus();
+  }
+  const NodeId node = graph.FindNode(*args.ops_of);
+  if (!node.valid() || graph.kind(node) != NodeKind::kCollective) {
+    return BadInput(R"({}: it has no collective named "{}")", args.path, *args.ops_of);
+  }
+  ReportOverlappingOps(graph, node, report);
+  return absl::OkStatus();
+}
+
+absl::Status AnalyzeExecution(const Arguments& args, Report& report) {
+  report.json().Field("format", "execution_trace");
+  DOVETAIL_ASSIGN_OR_RETURN(const ExecutionTrace trace, LoadExecutionTrace(args.path));
+  DOVETAIL_ASSIGN_OR_RETURN(const ImportOptions options, args.trace.Load(trace));
+  DOVETAIL_ASSIGN_OR_RETURN(const TracedOverlap overlap,
+                            InFile(args.path, AnalyzeExecutionTrace(trace, options)));
+  ReportTracedOverlap(overlap, report);
+  return ReportImport(overlap.imported, report);
+}
+
+absl::Status AnalyzeKineto(const Arguments& args, Report& report) {
+  if (args.trace.cluster.given()) {
+    return BadInput("{}: a Kineto trace has its own times, and takes no --cluster", args.path);
+  }
+  report.json().Field("format", "kineto");
+  DOVETAIL_ASSIGN_OR_RETURN(const KinetoTrace trace, LoadKinetoTrace(args.path));
+  ReportMeasuredOverlap(AnalyzeKinetoTrace(trace), report);
+  return absl::OkStatus();
+}
+
+absl::Status Run(const Arguments& args, Report& report) {
+  DOVETAIL_ASSIGN_OR_RETURN(const FileKind kind, DetectFileKind(args.path));
+  if (kind != FileKind::kExecutionTrace && args.trace.NeedExecutionTrace()) {
+    return BadInput(
+        "{}: not an execution trace, which --kineto, further files, --start-at, "
+        "--stop-at and --skip-threads need",
+        args.path);
+  }
+  if (kind == FileKind::kGraph) return AnalyzeGraph(args, report);
+  if (args.ops_of) {
+    return BadInput("{}: --ops needs a graph, which `dovetail import` makes", args.path);
+  }
+  return kind == FileKind::kKinetoTrace ? AnalyzeKineto(args, report)
+                                        : AnalyzeExecution(args, report);
+}
+
+}  // namespace
+
+void AddAnalyzeCommand(CommandLine& line) {
+  Command& command =
+      line.Add("analyze", "Show which collectives are exposed, in a graph or a trace");
+  Arguments& args = command.Run(Run);
+  command.Positional("FILE", "A graph, an execution trace or a Kineto trace", args.path).Required();
+  args.trace.AddTo(command);
+  command.Option("--ops", "COLLECTIVE", "List the ops behind the bounds of a graph's collective",
+                 args.ops_of);
+}
+
+}  // namespace dovetail::cli
