@@ -10,11 +10,6 @@
 namespace dovetail::internal {
 namespace {
 
-// First fit is quadratic, so it sees only a batch of storages, and a summary of those before.
-constexpr int32_t kBatchSize = 4096;
-constexpr int32_t kMaxSummarySize = 512;
-// A thorough packing repeats small batches until it has done about this much for each storage.
-constexpr int32_t kThoroughSteps = 4 * kBatchSize;
 constexpr int32_t kMaxRounds = 48;
 
 // A range of the arena: a storage, or in a summary the last owners of those bytes.
@@ -27,22 +22,22 @@ struct Block {
 
 class Packer {
  public:
-  Packer(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment, int32_t storages)
+  Packer(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment, const Packing& packing)
       : graph_(graph),
         lifetimes_(lifetimes),
         alignment_(alignment),
-        free_from_(std::min(storages, kBatchSize) + kMaxSummarySize, lifetimes.free_from.streams(),
-                   0) {}
+        packing_(packing),
+        free_from_(packing.batch_size + packing.summary_size, lifetimes.free_from.streams(), 0) {}
 
   // Fills in the offsets of storages that are born after all those of earlier batches.
-  void Pack(absl::Span<StorageOffset> batch, Packing packing) {
+  void Pack(absl::Span<StorageOffset> batch) {
     if (!blocks_.empty()) Summarize(lifetimes_.births[batch.front().storage].position);
     const std::vector<Block> summary = std::move(blocks_);
     std::vector<Block> turns = Load(batch, Count(summary));
     blocks_ = FirstFit(summary, turns);
 
-    const int rounds = std::min(kMaxRounds, kThoroughSteps / Count(batch));
-    for (int round = 1; packing == Packing::kThorough && round < rounds; ++round) {
+    const int rounds = std::min(kMaxRounds, packing_.steps / Count(batch));
+    for (int round = 1; round < rounds; ++round) {
       std::vector<Block> changed = turns;
       PromoteTop(changed);
       std::vector<Block> layout = FirstFit(summary, changed);
@@ -138,7 +133,7 @@ class Packer {
     for (int32_t i = 0; i < Count(blocks_); ++i) {
       KeepLater(clocks[i], free_from_[std::exchange(blocks_[i].clock, i)]);
     }
-    while (Count(blocks_) > kMaxSummarySize) JoinSimilarPairs(clocks);
+    while (Count(blocks_) > packing_.summary_size) JoinSimilarPairs(clocks);
     for (int32_t i = 0; i < Count(blocks_); ++i) {
       const ConstClock clock = clocks[std::exchange(blocks_[i].clock, i)];
       std::copy(clock.begin(), clock.end(), free_from_[i].begin());
@@ -171,6 +166,7 @@ class Packer {
   const Graph& graph_;
   const Lifetimes& lifetimes_;
   const Bytes alignment_;
+  const Packing packing_;
   ClockTable free_from_;       // The summary's, then the batch's in the order of their births.
   std::vector<Block> blocks_;  // By address.
   Random random_{0};
@@ -178,7 +174,8 @@ class Packer {
 
 }  // namespace
 
-Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment, Packing packing) {
+Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
+                const Packing& packing) {
   Arena arena;
   for (const StorageId id : graph.storages()) {
     const Storage& storage = graph.storage(id);
@@ -189,9 +186,9 @@ Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
                      return lifetimes.births[a.storage].position <
                             lifetimes.births[b.storage].position;
                    });
-  Packer packer(graph, lifetimes, alignment, Count(arena.offsets));
-  for (size_t first = 0; first < arena.offsets.size(); first += kBatchSize) {
-    packer.Pack(absl::MakeSpan(arena.offsets).subspan(first, kBatchSize), packing);
+  Packer packer(graph, lifetimes, alignment, packing);
+  for (size_t first = 0; first < arena.offsets.size(); first += packing.batch_size) {
+    packer.Pack(absl::MakeSpan(arena.offsets).subspan(first, packing.batch_size));
   }
   for (const auto& [storage, offset] : arena.offsets) {
     arena.bytes = std::max(arena.bytes, offset + graph.storage(storage).bytes);

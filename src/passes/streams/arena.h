@@ -15,12 +15,21 @@ struct Arena {
   Bytes bytes{};
 };
 
-enum class Packing {
-  kQuick,     // First fit, largest first.
-  kThorough,  // Then again, giving an earlier turn to whatever ended up on top.
+// First fit, largest first. That is quadratic, so it sees only a batch of storages at a time, and a
+// summary of those before.
+struct Packing {
+  int32_t batch_size = 0;
+  int32_t summary_size = 0;
+  // For each storage. What a small batch leaves of them goes on more rounds, each with an earlier
+  // turn for whatever ended up on top.
+  int32_t steps = 0;
 };
+inline constexpr Packing kQuickPacking{.batch_size = 1024, .summary_size = 256};
+inline constexpr Packing kCarefulPacking{.batch_size = 4096, .summary_size = 512, .steps = 4096};
+inline constexpr Packing kThoroughPacking{.batch_size = 4096, .summary_size = 512, .steps = 8000};
 
-// Linear in the storages, since they are packed a few thousand at a time.
-Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment, Packing packing);
+// Linear in the storages, since they are packed in batches.
+Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
+                const Packing& packing);
 
 }  // namespace dovetail::internal

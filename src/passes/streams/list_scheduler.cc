@@ -125,12 +125,13 @@ class ListScheduler {
 
   int ChooseStream(absl::Span<const NodeId> run) const {
     const Task& task = precedence_.tasks[run.front()];
-    if (task.critical || task.prologue) return 0;
     Nanoseconds run_time;
     bool rejoins = false;
     for (const NodeId node : run) {
-      run_time += precedence_.tasks[node].time;
-      rejoins |= precedence_.tasks[node].feeds_critical;
+      const Task& member = precedence_.tasks[node];
+      if (member.critical || member.prologue) return 0;
+      run_time += member.time;
+      rejoins |= member.feeds_critical;
     }
     const auto cost_of = [&](int stream, Slot slot) {
       const int sync_back = rejoins && stream != 0 ? 1 : 0;

@@ -113,13 +113,11 @@ IdVector<NodeId, bool> FindFollowers(const Precedence& precedence, bool chains) 
 
 }  // namespace
 
-std::vector<Edge> CollectiveOrderEdges(const Graph& graph) {
-  std::vector<Edge> edges;
+void AddCollectiveOrder(const Graph& graph, std::vector<Edge>& edges) {
   const absl::Span<const NodeId> collectives = graph.collectives();
   for (size_t i = 1; i < collectives.size(); ++i) {
     edges.push_back({collectives[i - 1], collectives[i]});
   }
-  return edges;
 }
 
 Precedence MakePrecedence(const Graph& graph, std::vector<NodeId> order,

@@ -17,7 +17,7 @@ struct Edge {
 };
 
 // Chains the collectives in their listed order.
-std::vector<Edge> CollectiveOrderEdges(const Graph& graph);
+void AddCollectiveOrder(const Graph& graph, std::vector<Edge>& edges);
 
 // What the scheduler needs to know of a node.
 struct Task {

@@ -87,13 +87,13 @@ Arena RationArena(const Graph& graph, const StorageUsers& users, absl::Span<cons
   }
   const auto deaths = Lists<StorageId>::FromPairs(graph.nodes().size(), pairs);
 
-  const Lifetimes shortest = Linger(graph, order, deaths, Bytes());
-  Arena tight = PackArena(graph, shortest, alignment, Packing::kQuick);
-  if (tight.bytes > room) return PackArena(graph, shortest, alignment, Packing::kThorough);
+  Arena tight =
+      PackArena(graph, Linger(graph, order, deaths, Bytes()), alignment, kThoroughPacking);
+  if (tight.bytes > room) return tight;
   // Packing leaves gaps, so not all the room can be spent.
-  for (const int percent : {97, 90, 80, 65, 45}) {
+  for (const int percent : {97, 88, 70, 45}) {
     const Lifetimes longer = Linger(graph, order, deaths, room / 100 * percent);
-    Arena roomy = PackArena(graph, longer, alignment, Packing::kQuick);
+    Arena roomy = PackArena(graph, longer, alignment, kCarefulPacking);
     if (roomy.bytes <= room) return roomy;
   }
   return tight;

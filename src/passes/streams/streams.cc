@@ -37,27 +37,36 @@ constexpr std::array<Prices, 5> kPrices{{{.delay = 32, .sync = 8},
                                          {.delay = 2, .sync = 96},
                                          {.delay = 0, .sync = 160}}};
 
-// A plan and what it is judged by.
-struct Candidate {
-  Plan plan{};
-  Nanoseconds step{};
+struct Candidate : Draft {
   Bytes arena{};
 };
 
-// A percent of the step is worth this many percent of the syncs, or of the arena.
-constexpr int kSyncsPerStep = 50;
+// What breaks near ties: a sync counts for a sixteenth more than it takes, and a percent of the
+// step is worth twenty of the arena.
+constexpr int kSyncSurchargeDivisor = 16;
 constexpr int kArenaPerStep = 20;
 
-// By how many millionths of the larger one `a` exceeds `b`.
-int64_t Excess(int64_t a, int64_t b) {
-  return a == b ? 0 : static_cast<int64_t>(Wide{a - b} * 1'000'000 / std::max(a, b));
+// By how many billionths of the larger one `a` exceeds `b`.
+template <typename Unit>
+int64_t Excess(Quantity<Unit> a, Quantity<Unit> b) {
+  if (a == b) return 0;
+  return static_cast<int64_t>(Wide{(a - b).count()} * 1'000'000'000 / std::max(a, b).count());
 }
 
-bool Beats(const Candidate& a, const Candidate& b) {
-  const int64_t step = Excess(a.step.count(), b.step.count());
-  const int64_t syncs = Excess(Count(a.plan.syncs), Count(b.plan.syncs));
-  const int64_t arena = Excess(a.arena.count(), b.arena.count());
-  return step + syncs / kSyncsPerStep + arena / kArenaPerStep < 0;
+bool Beats(const Candidate& a, const Candidate& b, Nanoseconds sync_time) {
+  const auto charged = [&](const Candidate& candidate) {
+    return candidate.step + sync_time * Count(candidate.plan.syncs) / kSyncSurchargeDivisor;
+  };
+  const int64_t excess = Excess(charged(a), charged(b)) + Excess(a.arena, b.arena) / kArenaPerStep;
+  return excess != 0 ? excess < 0 : a.plan.syncs.size() < b.plan.syncs.size();
+}
+
+std::vector<NodeId> OrderByTime(const Draft& draft) {
+  std::vector<NodeId> order = draft.plan.order;
+  std::stable_sort(order.begin(), order.end(), [&](NodeId a, NodeId b) {
+    return draft.begins[a.index()] < draft.begins[b.index()];
+  });
+  return order;
 }
 
 absl::Status CheckOptions(const StreamOptions& options) {
@@ -85,77 +94,78 @@ class StreamSearch {
 
   absl::StatusOr<Plan> Run() && {
     const Plan listed = ListedOrder(graph_);
-    Offer({.plan = listed, .step = listed_step_}, Pack(listed, Packing::kQuick));
+    Offer({{.plan = listed, .step = listed_step_}}, Pack(listed, kQuickPacking));
     DOVETAIL_ASSIGN_OR_RETURN(std::vector<NodeId> by_time, Spread(listed.order, nullptr));
-    if (cramped_) {
+    if (closest_) {
       if (!by_time.empty()) DOVETAIL_RETURN_IF_ERROR(SpreadInRoom(by_time));
       DOVETAIL_RETURN_IF_ERROR(SpreadInRoom(listed.order));
     }
     if (!best_) DOVETAIL_RETURN_IF_ERROR(SpreadLowestPeak());
     if (!best_) return OverLimit();
 
-    Arena tighter = Pack(best_->plan, Packing::kThorough);
+    Arena tighter = Pack(best_->plan, kThoroughPacking);
     if (tighter.bytes < best_->arena) best_->plan.offsets = std::move(tighter.offsets);
     return std::move(best_->plan);
   }
 
  private:
-  Arena Pack(const Plan& plan, Packing packing) const {
+  Arena Pack(const Plan& plan, const Packing& packing) const {
     return PackArena(graph_, HappensBefore(graph_, plan).LifetimesOf(graph_, users_),
                      options_.alignment, packing);
+  }
+
+  // No saving makes up for a step that is longer than the listed order's.
+  bool Improves(const Candidate& candidate) const {
+    const bool slow = candidate.step > listed_step_;
+    if (slow != (best_->step > listed_step_)) return !slow;
+    return Beats(candidate, *best_, graph_.info().sync_time);
   }
 
   void Offer(Candidate candidate, Arena arena) {
     candidate.arena = arena.bytes;
     if (arena.bytes > room_) {
-      cramped_ = true;
       if (!closest_ || arena.bytes < closest_->arena) closest_ = std::move(candidate);
       return;
     }
-    // No saving makes up for a step that is longer than the listed order's.
-    const bool slow = candidate.step > listed_step_;
-    if (best_ && (slow != (best_->step > listed_step_) ? slow : !Beats(candidate, *best_))) return;
+    if (best_ && !Improves(candidate)) return;
     candidate.plan.offsets = std::move(arena.offsets);
     best_ = std::move(candidate);
   }
 
-  // Offers the best draft of each sequencing, with the arena if one is given. Returns the nodes as
-  // they begin in the fastest.
+  // The best of the drafts at each set of prices, with its simulated step.
+  absl::StatusOr<Candidate> BestDraft(const Precedence& precedence, Sequencing sequencing) const {
+    const Lists<NodeId> runs = SequenceRuns(precedence, sequencing);
+    const int streams = std::min(options_.streams, kMaxUsefulStreams);
+    std::optional<Candidate> best;
+    for (const Prices& prices : kPrices) {
+      DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
+      Candidate draft{ListSchedule(graph_, precedence, runs, streams, prices)};
+      if (!best || Beats(draft, *best, graph_.info().sync_time)) best = std::move(draft);
+    }
+    NumberEvents(best->plan, options_.reuse_events);
+    DOVETAIL_ASSIGN_OR_RETURN(const Score score, Simulate(graph_, best->plan));
+    best->step = score.step;
+    return *std::move(best);
+  }
+
+  // Offers a draft of each sequencing, in the arena if one is given. Returns the nodes as they
+  // begin in the fastest.
   absl::StatusOr<std::vector<NodeId>> Spread(const std::vector<NodeId>& order, const Arena* arena) {
     std::vector<NodeId> by_time;
     if (options_.streams == 1) return by_time;
     std::vector<Edge> edges;
-    if (options_.keep_collective_order) edges = CollectiveOrderEdges(graph_);
-    if (arena != nullptr) {
-      const std::vector<Edge> reuse = ReuseEdges(graph_, users_, order, *arena);
-      edges.insert(edges.end(), reuse.begin(), reuse.end());
-    }
+    if (arena != nullptr) edges = ReuseEdges(graph_, users_, order, *arena);
+    if (options_.keep_collective_order) AddCollectiveOrder(graph_, edges);
     const Precedence precedence = MakePrecedence(graph_, order, edges);
     Nanoseconds fastest;
     for (const Sequencing sequencing : kSequencings) {
-      const Lists<NodeId> runs = SequenceRuns(precedence, sequencing);
-      std::optional<Candidate> chosen;
-      std::vector<Nanoseconds> begins;
-      for (const Prices& prices : kPrices) {
-        DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
-        Draft draft = ListSchedule(graph_, precedence, runs,
-                                   std::min(options_.streams, kMaxUsefulStreams), prices);
-        Candidate candidate{.plan = std::move(draft.plan), .step = draft.step};
-        if (chosen && !Beats(candidate, *chosen)) continue;
-        chosen = std::move(candidate);
-        begins = std::move(draft.begins);
+      DOVETAIL_ASSIGN_OR_RETURN(Candidate candidate, BestDraft(precedence, sequencing));
+      if (by_time.empty() || candidate.step < fastest) {
+        fastest = candidate.step;
+        by_time = OrderByTime(candidate);
       }
-      NumberEvents(chosen->plan, options_.reuse_events);
-      DOVETAIL_ASSIGN_OR_RETURN(const Score score, Simulate(graph_, chosen->plan));
-      chosen->step = score.step;
-      if (by_time.empty() || score.step < fastest) {
-        fastest = score.step;
-        by_time = chosen->plan.order;
-        std::stable_sort(by_time.begin(), by_time.end(),
-                         [&](NodeId a, NodeId b) { return begins[a.index()] < begins[b.index()]; });
-      }
-      Arena layout = arena != nullptr ? *arena : Pack(chosen->plan, Packing::kQuick);
-      Offer(*std::move(chosen), std::move(layout));
+      Arena layout = arena != nullptr ? *arena : Pack(candidate.plan, kQuickPacking);
+      Offer(std::move(candidate), std::move(layout));
     }
     return by_time;
   }
@@ -166,7 +176,7 @@ class StreamSearch {
     const Arena arena = RationArena(graph_, users_, order, room_, options_.alignment);
     Plan serial{.order = order};
     DOVETAIL_ASSIGN_OR_RETURN(const Score score, Simulate(graph_, serial));
-    Offer({.plan = std::move(serial), .step = score.step}, arena);
+    Offer({{.plan = std::move(serial), .step = score.step}}, arena);
     return arena.bytes <= room_ ? Spread(order, &arena).status() : absl::OkStatus();
   }
 
@@ -203,8 +213,7 @@ class StreamSearch {
   const Nanoseconds listed_step_;
 
   std::optional<Candidate> best_;
-  bool cramped_ = false;              // The limit has cost a candidate its place.
-  std::optional<Candidate> closest_;  // The smallest of those.
+  std::optional<Candidate> closest_;  // The smallest of those that are over the limit.
 };
 
 }  // namespace

@@ -221,6 +221,25 @@ TEST(Properties, NeverSlowerThanOneStreamAndTheSameEveryTime) {
   }
 }
 
+TEST(Properties, ALongestPathStaysOnStreamZero) {
+  for (int seed = 0; seed < 200; ++seed) {
+    const Graph graph = RandomGraph(seed, {.collective_percent = 0});
+    const Plan plan = Must(AssignStreams(graph)).plan;
+    const auto longest_path = [&](bool only_stream_zero) {
+      std::vector<Nanoseconds> ends(graph.nodes().size());
+      for (const NodeId node : graph.nodes()) {
+        if (only_stream_zero && StreamOf(graph, plan, graph.name(node)) != 0) continue;
+        Nanoseconds& end = ends[node.index()];
+        for (const NodeId earlier : graph.predecessors(node))
+          end = std::max(end, ends[earlier.index()]);
+        end += graph.op(node).time;
+      }
+      return *std::max_element(ends.begin(), ends.end());
+    };
+    ASSERT_EQ(longest_path(true), longest_path(false)) << "seed " << seed;
+  }
+}
+
 TEST(Properties, EverySyncIsNeeded) {
   int syncs = 0;
   for (int seed = 0; seed < 150; ++seed) {
