@@ -19,12 +19,12 @@ struct ReadError {
   absl::Status status;
 };
 
-// Lower case letters and digits alone, of no more text than any key or choice has.
+// Without case, spaces and punctuation, and no more text than any key or choice has.
 std::string Simplified(std::string_view text) {
   constexpr size_t kLongest = 64;
   std::string simple;
   for (char c : text.substr(0, kLongest)) {
-    if (absl::ascii_isalnum(c) || c == '\0' || (c & 0x80) != 0) simple += absl::ascii_tolower(c);
+    if (!absl::ascii_ispunct(c) && c != ' ') simple += absl::ascii_tolower(c);
   }
   return simple;
 }
@@ -41,6 +41,10 @@ int EditDistance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+[[noreturn]] void FailUnknownKey(JsonValue member, std::string_view nearest) {
+  member.Fail("unknown key {}; the nearest known one is \"{}\"", Quoted(member.key()), nearest);
 }
 
 double ToDouble(std::string_view decimal) {
@@ -163,7 +167,7 @@ JsonChildren JsonValue::Members() const { return JsonChildren(UncheckedObject().
 
 JsonObject JsonValue::UncheckedObject() const {
   Expect(JsonType::kObject, "an object");
-  return JsonObject(*this);
+  return {*this, true};
 }
 
 JsonObject JsonValue::Object(JsonKeys keys) const {
@@ -172,28 +176,26 @@ JsonObject JsonValue::Object(JsonKeys keys) const {
     if (std::find(keys.begin(), keys.end(), name) != keys.end() || name == "meta") continue;
     std::vector<std::string_view> known(keys.begin(), keys.end());
     known.emplace_back("meta");
-    Fail("unknown key {}; the nearest known one is \"{}\"", Quoted(name), Nearest(name, known));
+    FailUnknownKey(member, Nearest(name, known));
   }
-  return JsonObject(*this);
+  return {*this, false};
 }
 
 JsonObject JsonValue::File(std::string_view format, int version, JsonKeys keys) const {
   // Another format or a newer version explains unknown keys, so those two come first.
   const JsonObject file = UncheckedObject();
-  const std::optional<JsonValue> its_format = file.Find("format");
-  if (!its_format) Fail("not a {} file: it has no \"format\"", format);
-  if (its_format->String() != format) {
-    its_format->Fail("expected \"{}\", found {}", format, its_format->Describe());
+  if (!file.Find("format") && !file.Find("version")) {
+    Fail("not a {} file: it has no \"format\"", format);
   }
-  if (const auto its_version = file.Find("version")) {
-    if (const int64_t number = its_version->Integer(1); number > version) {
-      its_version->Fail("{} is newer than this release, which reads version {}", number, version);
-    }
+  if (const JsonValue its = file.Get("format"); its.String() != format) {
+    its.Fail("expected \"{}\", found {}", format, its.Describe());
+  }
+  if (const JsonValue its = file.Get("version"); its.Integer(1) > version) {
+    its.Fail("{} is newer than this release, which reads version {}", its.Describe(), version);
   }
   std::vector<std::string_view> known = {"format", "version"};
   known.insert(known.end(), keys.begin(), keys.end());
-  Object(known).Get("version");
-  return file;
+  return Object(known);
 }
 
 std::string JsonValue::Text() const {
@@ -240,8 +242,15 @@ std::optional<JsonValue> JsonObject::Find(std::string_view key) const {
 
 JsonValue JsonObject::Get(std::string_view key) const {
   const std::optional<JsonValue> member = Find(key);
-  if (!member) value_.Fail("the key \"{}\" is missing", key);
-  return *member;
+  if (member) return *member;
+  // Where keys are not checked yet, a misspelt one is the likely cause.
+  constexpr int kMostEdits = 2;
+  for (JsonValue other : JsonChildren(value_)) {
+    if (unchecked_ && EditDistance(Simplified(other.key()), Simplified(key)) <= kMostEdits) {
+      FailUnknownKey(other, key);
+    }
+  }
+  value_.Fail("the key \"{}\" is missing", key);
 }
 
 JsonChildren JsonObject::Items(std::string_view key) const {

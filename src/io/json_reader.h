@@ -14,7 +14,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -127,9 +126,10 @@ class JsonObject {
 
  private:
   friend class JsonValue;
-  explicit JsonObject(JsonValue value) : value_(value) {}
+  JsonObject(JsonValue value, bool unchecked) : value_(value), unchecked_(unchecked) {}
 
   JsonValue value_;
+  bool unchecked_;
 };
 
 // The word that takes the fewest edits to become `text`; the first of equals. Expects some words.
