@@ -93,20 +93,21 @@ TEST_F(CommandLineTest, ABadGraphExitsWithTheFileThePlaceAndTheCause) {
   struct Fault {
     std::string from, to, message;
   };
-  for (const Fault& fault : std::vector<Fault>{
-           {R"(["x", "w"])", R"(["x", "v"])", R"(nodes[3] ("mm").reads[1]: unknown value "v")"},
-           {R"("group": "dp")", R"("group": "tp")", R"(nodes[0] ("gather").group: unknown group)"},
-           {R"(["y"])", R"(["z"])", R"(outputs[0]: unknown value "z")"},
-           {"time_ns", "time_us",
-            R"(nodes[2] ("norm").time_us: unknown key "time_us"; the nearest known one is "time_ns")"},
-           {R"(["shard"])", R"(["y"])", R"(nodes[0] ("gather").reads[0]: cycle: "gather" needs)"},
-           {"1024", "-1024", R"(inputs[0] ("shard").bytes: -1024 is out of range)"},
-           {"1024", "10.5", R"(inputs[0] ("shard").bytes: expected a whole number, found 10.5)"},
-           {"\"norm\"", "\"wait\"", R"(nodes[2] ("wait").name: duplicate name: two nodes)"},
-           {"\"y\"", "\"x\"", R"(nodes[3] ("mm").results[0] ("x").name: duplicate name)"},
-           {"]\n}", "", "line 13, column 17: syntax error"},
-           {R"("version": 1)", R"("new": 0, "version": 2)", "version: 2 is newer than this release"},
-           {"[2048, 60000]", "[2048, 1]", R"(group "dp": all_gather: sizes must rise)"}}) {
+  for (
+      const Fault& fault : std::vector<Fault>{
+          {R"(["x", "w"])", R"(["x", "v"])", R"(nodes[3] ("mm").reads[1]: unknown value "v")"},
+          {R"("group": "dp")", R"("group": "tp")", R"(nodes[0] ("gather").group: unknown group)"},
+          {R"(["y"])", R"(["z"])", R"(outputs[0]: unknown value "z")"},
+          {"time_ns", "time_us",
+           R"(nodes[2] ("norm").time_us: unknown key "time_us"; the nearest known one is "time_ns")"},
+          {R"(["shard"])", R"(["y"])", R"(nodes[0] ("gather").reads[0]: cycle: "gather" needs)"},
+          {"1024", "-1024", R"(inputs[0] ("shard").bytes: -1024 is out of range)"},
+          {"1024", "10.5", R"(inputs[0] ("shard").bytes: expected a whole number, found 10.5)"},
+          {"\"norm\"", "\"wait\"", R"(nodes[2] ("wait").name: duplicate name: two nodes)"},
+          {"\"y\"", "\"x\"", R"(nodes[3] ("mm").results[0] ("x").name: duplicate name)"},
+          {"]\n}", "", "line 13, column 17: syntax error"},
+          {R"("version": 1)", R"("new": 0, "version": 2)", "version: 2 is newer than this release"},
+          {"[2048, 60000]", "[2048, 1]", R"(group "dp": all_gather: sizes must rise)"}}) {
     dir.Write("graph.json", Edited(kExampleGraph, fault.from, fault.to));
     ExpectFailure(Apply(), 2, "graph.json: " + fault.message);
   }
@@ -129,13 +130,15 @@ TEST_F(CommandLineTest, AnIllegalPlanExitsOneAndAMalformedOneTwo) {
 
 TEST_F(CommandLineTest, BadUsageExitsTwo) {
   ExpectFailure(Dovetail({}), 2, "a command is needed");
-  ExpectFailure(Dovetail({"simulat"}), 2, R"(unknown command "simulat"; the nearest is "simulate")");
+  ExpectFailure(Dovetail({"simulat"}), 2,
+                R"(unknown command "simulat"; the nearest is "simulate")");
   ExpectFailure(Dovetail({"simulate"}), 2, "GRAPH is required; see dovetail simulate --help");
   ExpectFailure(Dovetail({"simulate", "none.json"}), 2, "none.json: cannot read it");
   ExpectFailure(Dovetail({"simulate", "graph.json", ""}), 2, "PLAN: it cannot be empty");
   ExpectFailure(Dovetail({"simulate", "graph.json", "--fast"}), 2, "The following argument");
   ExpectFailure(Dovetail({"apply", "graph.json", "plan.json"}), 2, "--output is required");
-  ExpectFailure(Dovetail({"apply", "graph.json", "plan.json", "-o", "a", "-o", "b"}), 2, "--output");
+  ExpectFailure(Dovetail({"apply", "graph.json", "plan.json", "-o", "a", "-o", "b"}), 2,
+                "--output");
   for (const std::string scale : {"-1", "nan", "inf", "1,5", "2x"}) {
     ExpectFailure(Dovetail({"simulate", "graph.json", "--comm-scale", scale}), 2,
                   "--comm-scale: \"" + scale + "\" is not a number from 0");

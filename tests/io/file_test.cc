@@ -20,7 +20,9 @@ namespace {
 using testing::ElementsAre;
 using testing::StartsWith;
 
-auto Refused(const std::string& text) { return FailsWith(absl::StatusCode::kInvalidArgument, text); }
+auto Refused(const std::string& text) {
+  return FailsWith(absl::StatusCode::kInvalidArgument, text);
+}
 
 // Several chunks long, and different throughout.
 std::string LongText() {
@@ -100,7 +102,7 @@ TEST(WriteFile, ReplacesALinksTargetAndKeepsItsPermissions) {
   ASSERT_EQ(symlink("target", dir.Path("link").c_str()), 0);
   EXPECT_THAT(WriteTextFile(dir.Path("link"), "new"), IsOk());
   EXPECT_EQ(dir.Read("target"), "new");
-  struct stat info {};
+  struct stat info{};
   ASSERT_EQ(stat(target.c_str(), &info), 0);
   EXPECT_EQ(info.st_mode & 0777, 0640U);
   EXPECT_THAT(dir.List(), ElementsAre("link", "target"));

@@ -14,7 +14,9 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-auto Refused(const std::string& text) { return FailsWith(absl::StatusCode::kInvalidArgument, text); }
+auto Refused(const std::string& text) {
+  return FailsWith(absl::StatusCode::kInvalidArgument, text);
+}
 auto Illegal(const std::string& text) {
   return FailsWith(absl::StatusCode::kFailedPrecondition, text);
 }
@@ -123,11 +125,13 @@ TEST(GraphFile, OtherSpellingsReadTheSame) {
 
 TEST(GraphFile, NumbersAreWholeAndInRange) {
   const std::string place = R"(nodes[2] ("norm").time_ns: )";
-  for (const std::string number : {"-1", "-1.0", "9007199254740992", "1e300", "99999999999999999999"}) {
+  for (const std::string number :
+       {"-1", "-1.0", "9007199254740992", "1e300", "99999999999999999999"}) {
     EXPECT_THAT(GraphWith("30000", number), Refused(place + number + " is out of range"));
   }
   for (const std::string other : {"0.5", "\"30\"", "null", "true"}) {
-    EXPECT_THAT(GraphWith("30000", other), Refused(place + "expected a whole number, found " + other));
+    EXPECT_THAT(GraphWith("30000", other),
+                Refused(place + "expected a whole number, found " + other));
   }
   EXPECT_THAT(GraphWith("30000", "1e999"), Refused("number too large"));
   EXPECT_THAT(GraphWith("30000", "NaN"), Refused("line 10, column"));
@@ -173,7 +177,9 @@ TEST(GraphFile, EveryCutIsRefused) {
 }
 
 TEST(GraphFile, NestingHasALimitThatTheWriterKeepsToo) {
-  const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  const auto nested = [](size_t depth) {
+    return std::string(depth, '[') + std::string(depth, ']');
+  };
   EXPECT_THAT(GraphWith("{", "{\"meta\": " + nested(127) + ","), IsOk());
   EXPECT_THAT(GraphWith("{", "{\"meta\": " + nested(128) + ","), Refused("limit of 128 levels"));
   EXPECT_THAT(ParseGraph(nested(1'000'000)), Refused("limit of 128 levels"));
