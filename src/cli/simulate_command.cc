@@ -1,6 +1,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/cluster_option.h"
 #include "cli/commands.h"
 #include "dovetail/analysis/simulate.h"
 
@@ -10,11 +11,13 @@ namespace {
 struct Arguments {
   GraphArgument graph;
   std::optional<std::string> plan;
+  ClusterOption cluster;
   SimulateOptions options;
 };
 
 absl::Status Run(const Arguments& args, Report& report) {
-  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
   DOVETAIL_ASSIGN_OR_RETURN(const Plan plan, LoadPlan(args.plan, graph));
   DOVETAIL_ASSIGN_OR_RETURN(const Score score,
                             InFile(args.graph.path, Simulate(graph, plan, args.options)));
@@ -40,6 +43,7 @@ void AddSimulateCommand(CommandLine& line) {
   command.Positional("PLAN", "A plan file (default: the graph's listed order)", args.plan);
   command.Option("--comm-scale", "X", "Multiply every transfer's time by this (default 1)",
                  args.options.comm_scale, Number(0, 1e6));
+  args.cluster.AddTo(command);
 }
 
 }  // namespace dovetail::cli
