@@ -10,7 +10,7 @@ void Fuzz(std::string_view input) {
   const std::string text = RequireOk(SerializeGraph(*graph));
   Require(RequireOk(SerializeGraph(RequireOk(ParseGraph(text)))) == text, "a graph reads back");
   const absl::StatusOr<Score> score = Simulate(*graph, ListedOrder(*graph));
-  Require(Succeeded(score) || absl::IsInvalidArgument(score.status()), "the listed order is legal");
+  Require(score.ok() || absl::IsInvalidArgument(score.status()), "the listed order is legal");
 }
 
 }  // namespace dovetail

@@ -90,12 +90,14 @@ class CarelessHost {
       builder_.AddWait({.waits_for = start});
       Publish(start);
     } else if (choice == 1) {
-      const auto kind = static_cast<CollectiveKind>(Below(Rarely() ? AllCollectiveKinds().size() + 1 : 3));
+      const auto kind =
+          static_cast<CollectiveKind>(Below(Rarely() ? AllCollectiveKinds().size() + 1 : 3));
       Collective collective{.kind = kind, .group = GroupId(Below(kGroups)), .bytes = Size()};
       if (Rarely()) collective.time = Time();
       started_.push_back(builder_.AddCollective(WithValues(std::move(collective))));
     } else {
-      Op op{.time = Time(), .workspace = Rarely() ? Size() : Bytes(), .occupancy = 100 - Below(100)};
+      Op op{
+          .time = Time(), .workspace = Rarely() ? Size() : Bytes(), .occupancy = 100 - Below(100)};
       Publish(builder_.AddOp(WithValues(std::move(op))));
     }
     ++node_count_;
