@@ -47,7 +47,7 @@ absl::StatusOr<Preset> FindPreset(std::string_view name) {
     if (preset.name == wanted) return preset;
     known.push_back(preset.name);
   }
-  return internal::BadInput("unknown preset '{}'; the known ones are {}", name,
+  return internal::BadInput("unknown preset \"{}\"; the known ones are {}", name,
                             fmt::join(known, ", "));
 }
 
@@ -66,7 +66,7 @@ absl::StatusOr<Cluster> PresetCluster(std::string_view text, int ranks) {
                   .nvlink_domain_gpus = preset.nvlink_domain_gpus};
   if (colon != std::string_view::npos &&
       !absl::SimpleAtoi(std::string(text.substr(colon + 1)), &cluster.nodes)) {
-    return internal::BadInput("'{}': expected a number of nodes, as in {}:16", text, preset.name);
+    return internal::BadInput("\"{}\": expected a number of nodes, as in {}:16", text, preset.name);
   }
   DOVETAIL_RETURN_IF_ERROR(internal::At(text, CheckCluster(cluster)));
   return cluster;

@@ -75,7 +75,7 @@ absl::StatusOr<GpuSpec> FindGpu(std::string_view name) {
     }
   }
   if (best != nullptr) return *best;
-  return BadInput("unknown GPU '{}'; the known ones are {}", name, fmt::join(known, ", "));
+  return BadInput("unknown GPU \"{}\"; the known ones are {}", name, fmt::join(known, ", "));
 }
 
 absl::StatusOr<NvLinkSpec> FindNvLink(int version) {

@@ -1,5 +1,5 @@
-// The fitted constants of the NCCL model. bench/nccl/fit.cc finds them from published
-// measurements. Times are in microseconds, and shares are of a link's raw rate.
+// The fitted constants of the NCCL model, which bench/nccl finds from published measurements.
+// Times are in microseconds, and a share is of a link's raw rate.
 
 #pragma once
 
@@ -8,45 +8,43 @@ namespace dovetail::internal {
 // A generation of the links inside a node, with the GPUs that have them.
 struct FabricConstants {
   double launch = 0;  // To start and end the kernel.
-  double hop = 0;     // To pass a word to a neighbour, with LL.
-  double share = 0;   // What a ring reaches, with Simple.
-};
-
-struct ProtocolConstants {
-  double hop_factor = 0;       // A local hop, over LL's.
-  double local_payload = 0;    // Its rate over Simple's, inside a node...
-  double network_payload = 0;  // ...and between nodes.
-  // A hop forwards a chunk only once it has all of it, and chunks grow with the message until they
-  // fill the protocol's buffers. This is what a full chunk adds to a hop...
-  double local_chunk = 0;
-  double network_chunk = 0;
-  double half_full_kib = 0;  // ...and the shard at which half of that is reached.
+  double hop = 0;     // To pass a word to a neighbour with LL.
+  double share = 0;   // What a ring reaches with Simple.
 };
 
 struct NcclConstants {
-  FabricConstants pcie{4.4, 1.4, 0.74};
-  FabricConstants nvlink2{4.5, 0.8, 0.85};
-  FabricConstants nvlink3{8, 1, 0.78};
-  FabricConstants nvlink4{4.5, 0.8, 0.81};
-  FabricConstants nvlink5{7.6, 1.25, 0.73};
-  ProtocolConstants ll{1, 0.35, 0.25, 0.5, 8, 4};
-  ProtocolConstants ll128{3, 0.92, 0.8, 3, 30, 500};
-  ProtocolConstants simple{5, 1, 1, 5, 100, 4000};
-  double host_bridge_share = 0.45;
-  double own_shard = 0.35;
-  double rdma_hop = 5.5;
-  double efa_hop = 28;
-  double network_share = 0.96;
-  double ring_unhidden = 0.3;
-  double tree_local_share = 0.8;
-  double tree_network_share = 0.9;
-  double tree_shards = 8;
-  double nvls_latency = 25;
-  double nvls4_share = 0.69;
-  double nvls5_share = 0.54;
-  double pair_network_share = 0.5;
-  double local_peer = 0.2;
-  double network_peer = 3;
+  FabricConstants pcie{3.94, 1.5, 0.737};
+  FabricConstants nvlink2{4.21, 0.717, 0.723};  // Also for NVLink 1.
+  FabricConstants nvlink3{8.55, 0.952, 0.746};
+  FabricConstants nvlink4{4.67, 0.737, 0.814};
+  FabricConstants nvlink5{7.57, 1.18, 0.758};
+  double host_bridge_share = 0.419;  // Of PCIe, once more than two GPUs meet at the CPU.
+  double own_shard = 0.324;  // What copying a rank's own shard costs, in shards that it sends.
+  double simple_hop_factor =
+      3.28;  // A local hop with Simple, which needs a fence, over one with LL.
+
+  double rdma_hop = 5.42;  // On InfiniBand, RoCE and Slingshot.
+  double efa_hop = 30.1;
+  double network_share = 0.984;  // What a ring reaches.
+  double fan_share = 0.923;  // Of that, where a NIC has several peers: in a tree or an all-to-all.
+
+  // A hop slows down once it carries more than a few packets: by half of this at that size.
+  double local_packets = 0.334;
+  double network_packets = 10.9;
+  double packets_kib = 3.01;
+
+  // Large transfers move in chunks, and the pipeline must fill and drain: once on every GPU, and
+  // for a window of bytes at each network hop of a tree. Half of that is paid at `half_full_mib`.
+  double pipeline = 35.9;
+  double window_mib = 6.6;
+  double half_full_mib = 5.14;
+
+  double nvls_latency = 45.6;
+  double nvls4_share = 0.674;
+  double nvls5_share = 0.497;
+
+  double local_peer = 0.424;  // To post a send and a receive for one more peer.
+  double network_peer = 3.14;
 };
 
 }  // namespace dovetail::internal

@@ -1,25 +1,39 @@
 #include "cost/nccl_methods.h"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace dovetail::internal {
 namespace {
 
 using enum CollectiveKind;
 using enum NcclAlgorithm;
-using NcclProtocol::kLl;
-using NcclProtocol::kLl128;
-using NcclProtocol::kSimple;
 
 constexpr double kMicrosecond = 1000;
+constexpr double kKiB = 1024;
+constexpr double kMiB = 1024 * 1024;
 
-// No published run uses PAT, so these two are NCCL's own (graph/tuning.cc, 2.30).
+// These are not fitted, but follow NCCL's own planning figures (graph/tuning.cc, 2.30).
+constexpr double kLl128HopFactor = 2.1;
+constexpr double kTreeShare = 0.92;
 constexpr double kPatShare = 0.75;
 constexpr double kPatTimePerRank = 2.8;
+constexpr int kMostNvlsHeads = 8;
+// Published rings of sends and receives reach half of a NIC's rate.
+constexpr double kPairShare = 0.5;
+
+struct Protocol {
+  NcclProtocol name{};
+  double payload = 1;  // The rest of what it sends is flags.
+  double hop_factor = 1;
+  double network_wait = 0;  // Added to a network hop.
+};
 
 // What an algorithm asks of the links, whatever the protocol.
 struct Route {
-  NcclAlgorithm algorithm = NcclAlgorithm::kNone;
+  NcclAlgorithm algorithm{};
+  double setup = 0;
   // On the longest path.
   double local_hops = 0;
   double network_hops = 0;
@@ -27,6 +41,8 @@ struct Route {
   double local_traffic = 0;
   double network_traffic = 0;
   double shards = 1;  // A hop carries one of so many parts of the buffer.
+  // The network hops that stand idle until the first chunk arrives. In a ring all start at once.
+  double idle_hops = 0;
 };
 
 const FabricConstants& FabricOf(const GroupShape& shape, const NcclConstants& constants) {
@@ -43,199 +59,204 @@ class MethodLister {
         constants_(constants),
         fabric_(FabricOf(shape, constants)),
         ranks_(shape.ranks),
-        levels_(std::bit_width(static_cast<unsigned>(shape.nodes)) - 1) {}
+        levels_(std::bit_width(static_cast<unsigned>(shape.nodes)) - 1),
+        ll_{NcclProtocol::kLl, 0.5, 1, 0},
+        ll128_{NcclProtocol::kLl128, 120.0 / 128, kLl128HopFactor, 3.5},
+        simple_{NcclProtocol::kSimple, 1, constants.simple_hop_factor, 9} {}
 
   std::vector<Method> List(CollectiveKind kind) && {
     switch (kind) {
       case kAllReduce:
       case kBarrier:
-        AddRing(/*laps=*/2);
-        AddTree();
-        AddNvls(/*laps=*/2);
-        AddNvlsTree();
+        AddWithEachProtocol(Ring(/*laps=*/2));
+        if (ranks_ > 2) AddWithEachProtocol(Tree());
+        if (HasNvls()) Add(Nvls(), simple_);
+        if (HasNvlsTree()) Add(NvlsTree(), simple_);
         break;
       case kAllGather:
       case kReduceScatter:
-        AddRing(/*laps=*/1);
-        AddNvls(/*laps=*/1);
-        AddPat();
+        AddWithEachProtocol(Ring(/*laps=*/1));
+        if (HasNvls()) Add(Nvls(), simple_);
+        if (shape_.ranks_per_node == 1) Add(Pat(), simple_);
         break;
       case kBroadcast:
       case kReduce:
-        AddChain();
+        AddWithEachProtocol(Chain());
         break;
       case kAllToAll:
-        AddAllToAll();
+        for (const Protocol& protocol : {ll_, simple_}) Add(AllToAll(), protocol);
         break;
       case kPermute:
       case kSend:
       case kRecv:
-        AddPair();
+        for (const Protocol& protocol : {ll_, simple_}) Add(Pair(), protocol);
         break;
     }
     return std::move(methods_);
   }
 
  private:
-  bool spans_nodes() const { return shape_.nodes > 1; }
-  bool on_pcie() const { return shape_.nvlink_version == 0; }
-
-  const ProtocolConstants& Of(NcclProtocol protocol) const {
-    if (protocol == kLl) return constants_.ll;
-    return protocol == kLl128 ? constants_.ll128 : constants_.simple;
-  }
-
-  double LocalTimePerByte() const {
-    if (shape_.ranks_per_node == 1) return 0;
-    const bool crosses_bridges = on_pcie() && shape_.ranks_per_node > 2;
-    return 1 /
-           (shape_.local_rate * (crosses_bridges ? constants_.host_bridge_share : fabric_.share));
-  }
-
-  double NetworkTimePerByte() const {
-    return spans_nodes() ? 1 / (shape_.network_rate * constants_.network_share) : 0;
-  }
-
-  double NetworkHop() const {
-    return shape_.network == NetworkKind::kEfa ? constants_.efa_hop : constants_.rdma_hop;
-  }
-
-  Method& Add(const Route& route, NcclProtocol protocol) {
-    const ProtocolConstants& own = Of(protocol);
-    const double hops =
-        route.local_hops * fabric_.hop * own.hop_factor + route.network_hops * NetworkHop();
-    const double chunks =
-        route.local_hops * own.local_chunk + route.network_hops * own.network_chunk;
-    return methods_.emplace_back(
-        Method{.algorithm = route.algorithm,
-               .protocol = protocol,
-               .launch = fabric_.launch * kMicrosecond,
-               .latency = hops * kMicrosecond,
-               .chunk_latency = chunks * kMicrosecond,
-               .half_full_bytes = own.half_full_kib * 1024 * route.shards,
-               .time_per_byte =
-                   std::max(route.local_traffic * LocalTimePerByte() / own.local_payload,
-                            route.network_traffic * NetworkTimePerByte() / own.network_payload)});
-  }
-
-  absl::Span<const NcclProtocol> Protocols() const {
-    static constexpr NcclProtocol kAll[] = {kLl, kSimple, kLl128};
-    return absl::MakeConstSpan(kAll).first(on_pcie() ? 2 : 3);
-  }
+  bool SpansNodes() const { return shape_.nodes > 1; }
+  bool OnPcie() const { return shape_.nvlink_version == 0; }
+  bool SwitchReduces() const { return shape_.nvls && shape_.ranks_per_node > 2; }
+  bool HasNvls() const { return SwitchReduces() && (!SpansNodes() || shape_.sharp); }
+  bool HasNvlsTree() const { return SwitchReduces() && SpansNodes(); }
 
   // A gather or a scatter goes round once, and an all-reduce twice.
-  void AddRing(int laps) {
+  Route Ring(int laps) const {
     const double steps = laps * (ranks_ - 1);
     const double crossings = laps * (shape_.nodes - 1);
-    const Route route{.algorithm = kRing,
-                      .local_hops = steps - crossings,
-                      .network_hops = crossings,
-                      .local_traffic = (steps + constants_.own_shard) / ranks_,
-                      .network_traffic = steps / ranks_,
-                      .shards = ranks_};
-    for (const NcclProtocol protocol : Protocols()) {
-      Add(route, protocol).unhidden = spans_nodes() ? constants_.ring_unhidden : 1;
-    }
+    return {.algorithm = kRing,
+            .local_hops = steps - crossings,
+            .network_hops = crossings,
+            .local_traffic = (steps + constants_.own_shard) / ranks_,
+            .network_traffic = steps / ranks_,
+            .shards = ranks_};
   }
 
-  // Up and down a chain inside each node, and two binary trees between the nodes.
-  Route TreeRoute() const {
+  // Up and down a chain inside each node, and two binary trees between the nodes. Two nodes send
+  // each other half the buffer on the way up and half on the way down; more send it all.
+  Route Tree() const {
     return {.algorithm = kTree,
             .local_hops = 2.0 * (shape_.ranks_per_node - 1),
-            .network_hops = 2.0 * levels_,
-            .local_traffic = 2 / constants_.tree_local_share,
-            .network_traffic = (shape_.nodes == 2 ? 1 : 2) / constants_.tree_network_share,
-            .shards = constants_.tree_shards};
+            .network_hops = 2 * levels_,
+            .local_traffic = 2 / kTreeShare,
+            .network_traffic = (shape_.nodes == 2 ? 1 : 2) / constants_.fan_share,
+            .shards = 2,
+            .idle_hops = 2 * levels_};
   }
 
-  void AddTree() {
-    for (const NcclProtocol protocol : Protocols()) Add(TreeRoute(), protocol);
-  }
-
-  // The switch does the work of the local hops.
-  void AddThroughSwitch(const Route& route) {
-    Method& method = Add(route, kSimple);
-    method.latency += constants_.nvls_latency * kMicrosecond;
-  }
-
-  double SwitchTraffic(int laps) const {
+  // The buffer goes once through each GPU's links, and with SHARP once through the NICs.
+  Route Nvls() const {
     const double share =
         shape_.nvlink_version == 4 ? constants_.nvls4_share : constants_.nvls5_share;
-    return (1 + (laps - 1.0) / shape_.ranks_per_node) * fabric_.share / share;
+    const double heads = std::min(shape_.ranks_per_node, kMostNvlsHeads);
+    const double hops = SpansNodes() ? 2 : 0;
+    return {.algorithm = kNvls,
+            .setup = constants_.nvls_latency,
+            .network_hops = hops,
+            .local_traffic = heads / (heads - 1) * fabric_.share / share,
+            .network_traffic = 1 / constants_.fan_share,
+            .shards = heads,
+            .idle_hops = hops};
   }
 
-  void AddNvls(int laps) {
-    if (!shape_.nvls || shape_.ranks_per_node <= 2 || (spans_nodes() && !shape_.sharp)) return;
-    AddThroughSwitch({.algorithm = kNvls,
-                      .local_hops = 2,
-                      .network_hops = spans_nodes() ? 2.0 : 0.0,
-                      .local_traffic = SwitchTraffic(laps),
-                      .network_traffic = 1,
-                      .shards = constants_.tree_shards});
-  }
-
-  void AddNvlsTree() {
-    if (!shape_.nvls || shape_.ranks_per_node <= 2 || !spans_nodes()) return;
-    Route route = TreeRoute();
+  // The switch inside each node, and the trees between them.
+  Route NvlsTree() const {
+    Route route = Nvls();
+    const Route tree = Tree();
     route.algorithm = kNvlsTree;
-    route.local_hops = 2;
-    route.local_traffic = SwitchTraffic(/*laps=*/2);
-    AddThroughSwitch(route);
+    route.network_hops = tree.network_hops;
+    route.network_traffic = tree.network_traffic;
+    route.idle_hops = tree.idle_hops;
+    return route;
   }
 
-  void AddPat() {
-    if (shape_.ranks_per_node > 1) return;
-    const Route route{.algorithm = kPat,
-                      .network_hops = 1.0 * levels_,
-                      .network_traffic = (ranks_ - 1) / ranks_ / kPatShare,
-                      .shards = ranks_};
-    Add(route, kSimple).latency += kPatTimePerRank * ranks_ * kMicrosecond;
+  // Binomial trees, for one rank on each node.
+  Route Pat() const {
+    return {.algorithm = kPat,
+            .setup = kPatTimePerRank * ranks_,
+            .network_hops = levels_,
+            .network_traffic = (ranks_ - 1) / ranks_ / kPatShare,
+            .shards = ranks_};
   }
 
-  void AddChain() {
-    const Route route{.algorithm = kRing,
-                      .local_hops = ranks_ - shape_.nodes,
-                      .network_hops = shape_.nodes - 1.0,
-                      .local_traffic = 1,
-                      .network_traffic = 1};
-    for (const NcclProtocol protocol : Protocols()) {
-      Method& method = Add(route, protocol);
-      method.latency /= ranks_ - 1;
-    }
+  // Once along the ring from the root. A rank is done when it has passed the buffer on, so on
+  // average it waits for half of the hops.
+  Route Chain() const {
+    return {.algorithm = kRing,
+            .local_hops = (ranks_ - shape_.nodes) / 2,
+            .network_hops = (shape_.nodes - 1.0) / 2,
+            .local_traffic = 1,
+            .network_traffic = 1,
+            .idle_hops = shape_.nodes - 1.0};
   }
 
-  void AddPointToPoint(Route route, int local_peers, int network_peers) {
-    route.algorithm = kPointToPoint;
-    route.local_hops = 2;
-    route.network_hops = spans_nodes() ? 1 : 0;
-    const double posting =
-        local_peers * constants_.local_peer + network_peers * constants_.network_peer;
-    for (const NcclProtocol protocol : {kLl, kSimple}) {
-      Add(route, protocol).latency += posting * kMicrosecond;
-    }
+  // A receiver first tells its sender that it is ready.
+  Route PointToPoint(int local_peers, int network_peers) const {
+    const double crossings = SpansNodes() ? 1 : 0;
+    return {.algorithm = kPointToPoint,
+            .setup = local_peers * constants_.local_peer + network_peers * constants_.network_peer,
+            .local_hops = 2,
+            .network_hops = crossings,
+            .idle_hops = crossings};
   }
 
-  void AddAllToAll() {
+  Route AllToAll() const {
     const int local = shape_.ranks_per_node;
     const int remote = shape_.ranks - local;
-    AddPointToPoint({.local_traffic = (local - 1 + constants_.own_shard) / ranks_,
-                     .network_traffic = remote / ranks_ * local / constants_.tree_network_share,
-                     .shards = ranks_},
-                    local - 1, remote);
+    Route route = PointToPoint(local - 1, remote);
+    route.local_traffic = (local - 1 + constants_.own_shard) / ranks_;
+    route.network_traffic = remote / ranks_ * local / constants_.fan_share;
+    route.shards = ranks_;
+    return route;
   }
 
-  void AddPair() {
-    const double nics_over_own = spans_nodes() ? shape_.network_rate / shape_.rank_network_rate : 0;
-    AddPointToPoint(
-        {.local_traffic = 1, .network_traffic = nics_over_own / constants_.pair_network_share},
-        spans_nodes() ? 0 : 1, spans_nodes() ? 1 : 0);
+  // The slowest hop of a ring of sends, which has only the NICs next to its sender.
+  Route Pair() const {
+    Route route = SpansNodes() ? PointToPoint(0, 1) : PointToPoint(1, 0);
+    route.local_traffic = 1;
+    if (SpansNodes()) {
+      route.network_traffic = shape_.network_rate / shape_.rank_network_rate / kPairShare;
+    }
+    return route;
+  }
+
+  // LL128 relies on NVLink to deliver 128 bytes at once.
+  void AddWithEachProtocol(const Route& route) {
+    Add(route, ll_);
+    if (!OnPcie()) Add(route, ll128_);
+    Add(route, simple_);
+  }
+
+  void Add(const Route& route, const Protocol& protocol) {
+    methods_.push_back({.algorithm = route.algorithm,
+                        .protocol = protocol.name,
+                        .latency = Latency(route, protocol),
+                        .packets = Packets(route),
+                        .pipeline = Pipeline(route),
+                        .time_per_byte = TimePerByte(route) / protocol.payload});
+  }
+
+  double Latency(const Route& route, const Protocol& protocol) const {
+    const double wire =
+        shape_.network == NetworkKind::kEfa ? constants_.efa_hop : constants_.rdma_hop;
+    const double local = route.local_hops * fabric_.hop * protocol.hop_factor;
+    const double network = route.network_hops * (wire + protocol.network_wait);
+    return (fabric_.launch + route.setup + local + network) * kMicrosecond;
+  }
+
+  Ramp Packets(const Route& route) const {
+    const double height = route.local_hops * constants_.local_packets +
+                          route.network_hops * constants_.network_packets;
+    return {height * kMicrosecond, constants_.packets_kib * kKiB * route.shards};
+  }
+
+  Ramp Pipeline(const Route& route) const {
+    const double window =
+        SpansNodes() ? constants_.window_mib * kMiB / shape_.rank_network_rate : 0;
+    return {constants_.pipeline * kMicrosecond + route.idle_hops * window,
+            constants_.half_full_mib * kMiB * route.shards};
+  }
+
+  double TimePerByte(const Route& route) const {
+    const bool crosses_bridges = OnPcie() && shape_.ranks_per_node > 2;
+    const double share = crosses_bridges ? constants_.host_bridge_share : fabric_.share;
+    const double local =
+        shape_.ranks_per_node > 1 ? route.local_traffic / (shape_.local_rate * share) : 0;
+    const double network =
+        SpansNodes() ? route.network_traffic / (shape_.network_rate * constants_.network_share) : 0;
+    return std::max(local, network);
   }
 
   const GroupShape& shape_;
   const NcclConstants& constants_;
   const FabricConstants& fabric_;
   const double ranks_;
-  const int levels_;  // Of a binary tree over the nodes.
+  const double levels_;  // Of a binary tree over the nodes.
+  const Protocol ll_;
+  const Protocol ll128_;
+  const Protocol simple_;
   std::vector<Method> methods_;
 };
 

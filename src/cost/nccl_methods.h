@@ -1,8 +1,8 @@
 // The ways in which NCCL can run a transfer, each an algorithm with a protocol, and what they cost.
+// Times are in nanoseconds.
 
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -12,24 +12,25 @@
 
 namespace dovetail::internal {
 
-// Times are in nanoseconds.
+// A time that rises with the size and levels off.
+struct Ramp {
+  double height = 0;
+  double half_bytes = 1;
+
+  // Written so that rounding cannot make it fall.
+  double At(double bytes) const { return height * (1 - half_bytes / (bytes + half_bytes)); }
+};
+
 struct Method {
   NcclAlgorithm algorithm = NcclAlgorithm::kNone;
   NcclProtocol protocol = NcclProtocol::kNone;
-  double launch = 0;
-  double latency = 0;        // Of all hops on the longest path, for a tiny message.
-  double chunk_latency = 0;  // What full chunks add to that.
-  double half_full_bytes = 1;
+  double latency = 0;  // The launch and all hops on the longest path, for a tiny message.
+  Ramp packets{};
+  Ramp pipeline{};
   double time_per_byte = 0;  // On the slowest link.
-  // How much of the shorter of latency and streaming is not hidden behind the longer.
-  double unhidden = 1;
 
-  // Each operation here keeps order, also when rounded, so the time never falls as `bytes` grows.
   double Time(double bytes) const {
-    const double fullness = 1 - half_full_bytes / (bytes + half_full_bytes);
-    const double waiting = latency + chunk_latency * fullness;
-    const double streaming = bytes * time_per_byte;
-    return launch + std::max(waiting, streaming) + unhidden * std::min(waiting, streaming);
+    return latency + packets.At(bytes) + pipeline.At(bytes) + bytes * time_per_byte;
   }
 };
 
