@@ -42,6 +42,7 @@ bool Succeeded(const absl::StatusOr<T>& result) {
 // For a reader that takes only a path.
 inline std::string AsFile(std::string_view input) {
   static const TempDir dir;
+  std::remove(dir.Path("input").c_str());  // Overwriting would make ext4 wait for the disk.
   return dir.Write("input", input);
 }
 
