@@ -1,19 +1,48 @@
 #include "passes/memory/sorts.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <queue>
 #include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+
 namespace dovetail::internal::memory {
 namespace {
 
-Order SortedBy(const std::vector<int64_t>& key) {
-  Order order = Listed(Count(key));
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int32_t a, int32_t b) { return key[a] < key[b]; });
+template <typename T>
+using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+// Nodes by size. A model has few distinct sizes, so sorting those beats sorting its nodes.
+struct SizeClasses {
+  std::vector<int64_t> sizes;  // Rising.
+  std::vector<int32_t> of_node;
+};
+
+SizeClasses Classify(const std::vector<int64_t>& size_of_node) {
+  SizeClasses classes;
+  absl::flat_hash_map<int64_t, int32_t> index;
+  for (const int64_t size : size_of_node) {
+    if (index.try_emplace(size).second) classes.sizes.push_back(size);
+  }
+  std::sort(classes.sizes.begin(), classes.sizes.end());
+  for (int32_t i = 0; i < Count(classes.sizes); ++i) index[classes.sizes[i]] = i;
+  classes.of_node.reserve(size_of_node.size());
+  for (const int64_t size : size_of_node) classes.of_node.push_back(index[size]);
+  return classes;
+}
+
+Order SortedBy(const std::vector<int64_t>& size_of_node) {
+  const SizeClasses classes = Classify(size_of_node);
+  std::vector<int32_t> place(classes.sizes.size());
+  for (const int32_t size_class : classes.of_node) ++place[size_class];
+  std::exclusive_scan(place.begin(), place.end(), place.begin(), 0);
+  Order order(size_of_node.size());
+  for (int32_t node = 0; node < Count(order); ++node) order[place[classes.of_node[node]]++] = node;
   return order;
 }
 
@@ -40,33 +69,38 @@ Order SortTopologically(const Problem& problem, Release release, Take take) {
   return order;
 }
 
-// The ready nodes in a tournament tree whose leaves are sorted by spike, so that the best of those
-// that fit in some room is a query over a prefix.
+// A heap of ready nodes for each size of spike, and a tournament tree over their tops, so that the
+// best of those that fit in some room is a query over a prefix.
 class ReadyNodes {
  public:
-  explicit ReadyNodes(const Problem& problem) : leaf_(problem.size()) {
-    while (leaves_ <= problem.size()) leaves_ *= 2;
-    tree_.resize(2 * leaves_);
-    for (const int32_t node : SortedBy(problem.spike)) {
-      leaf_[node] = leaves_ + Count(spikes_);
-      spikes_.push_back(problem.spike[node]);
-    }
+  explicit ReadyNodes(const Problem& problem)
+      : spikes_(Classify(problem.spike)),
+        leaves_(std::bit_ceil(spikes_.sizes.size() + 1)),
+        heaps_(spikes_.sizes.size()),
+        tree_(2 * leaves_),
+        ready_(problem.size()) {}
+
+  bool Has(int32_t node) const { return ready_[node]; }
+
+  // A node may be added again with less growth.
+  void Add(int32_t node, int64_t growth) {
+    ready_[node] = true;
+    heaps_[spikes_.of_node[node]].push({growth, node});
+    Refresh(spikes_.of_node[node]);
   }
 
-  bool Has(int32_t node) const { return tree_[leaf_[node]].node == node; }
-  void Set(int32_t node, int64_t growth) { Update(leaf_[node], {growth, node}); }
-  void Remove(int32_t node) { Update(leaf_[node], {}); }
-
   // The node of least growth among those with a spike within `room`, or else with the least spike.
-  int32_t Best(int64_t room) const {
-    int32_t first = 1;
+  int32_t TakeBest(int64_t room) {
+    size_t first = 1;
     while (first < leaves_) first = 2 * first + (tree_[2 * first] == Entry() ? 1 : 0);
-    room = std::max(room, spikes_[first - leaves_]);
-    const auto fitting = std::upper_bound(spikes_.begin(), spikes_.end(), room) - spikes_.begin();
-    Entry best;
-    for (auto end = leaves_ + fitting; end > 1; end /= 2) {
+    const std::vector<int64_t>& sizes = spikes_.sizes;
+    const size_t fitting = std::upper_bound(sizes.begin(), sizes.end(), room) - sizes.begin();
+    Entry best = tree_[first];
+    for (size_t end = leaves_ + fitting; end > 1; end /= 2) {
       if (end % 2 == 1) best = std::min(best, tree_[end - 1]);
     }
+    ready_[best.node] = false;
+    Refresh(spikes_.of_node[best.node]);
     return best.node;
   }
 
@@ -78,18 +112,21 @@ class ReadyNodes {
     auto operator<=>(const Entry&) const = default;
   };
 
-  void Update(int32_t at, Entry entry) {
-    while (at >= 1 && tree_[at] != entry) {
-      tree_[at] = entry;
-      entry = std::min(entry, tree_[at ^ 1]);
-      at /= 2;
+  void Refresh(int32_t size_class) {
+    MinHeap<Entry>& heap = heaps_[size_class];
+    while (!heap.empty() && !ready_[heap.top().node]) heap.pop();
+    Entry best = heap.empty() ? Entry() : heap.top();
+    for (size_t at = leaves_ + size_class; at >= 1 && tree_[at] != best; at /= 2) {
+      tree_[at] = best;
+      best = std::min(best, tree_[at ^ 1]);
     }
   }
 
-  int32_t leaves_ = 1;
-  std::vector<int32_t> leaf_;
-  std::vector<int64_t> spikes_;
+  SizeClasses spikes_;
+  size_t leaves_;
+  std::vector<MinHeap<Entry>> heaps_;
   std::vector<Entry> tree_;
+  std::vector<bool> ready_;
 };
 
 // What is live after the last node, which every order reaches.
@@ -110,10 +147,9 @@ Order LpmfOrder(const Problem& problem) {
   int64_t live = problem.base;
   int64_t peak = std::max(live, FinalBytes(problem));
 
-  const auto release = [&](int32_t node) { ready.Set(node, growth[node]); };
+  const auto release = [&](int32_t node) { ready.Add(node, growth[node]); };
   return SortTopologically(problem, release, [&] {
-    const int32_t node = ready.Best(peak - live);
-    ready.Remove(node);
+    const int32_t node = ready.TakeBest(peak - live);
     done[node] = true;
     peak = std::max(peak, live + problem.spike[node]);
     live += growth[node];
@@ -123,7 +159,7 @@ Order LpmfOrder(const Problem& problem) {
       const int32_t last =
           *std::find_if(holders.begin(), holders.end(), [&](int32_t n) { return !done[n]; });
       growth[last] -= problem.shared_bytes[shared];
-      if (ready.Has(last)) ready.Set(last, growth[last]);
+      if (ready.Has(last)) ready.Add(last, growth[last]);
     }
     return node;
   });
@@ -193,8 +229,7 @@ Order DfsOrder(const Problem& problem, const std::vector<int64_t>& weight) {
 }
 
 Order SteepestFirstOrder(const Problem& problem) {
-  using Ready = std::tuple<bool, int64_t, int32_t>;
-  std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
+  MinHeap<std::tuple<bool, int64_t, int32_t>> ready;
   const auto release = [&](int32_t node) {
     const bool adds = problem.net[node] > 0;
     ready.emplace(adds, adds ? problem.net[node] - problem.spike[node] : problem.spike[node], node);
