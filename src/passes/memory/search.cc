@@ -35,6 +35,8 @@ class Searcher {
       if (Finished() || budget_.left() < for_beams) break;
       CutAt(*start, (*start)[PlaceOfPeak(*start)]);
     }
+    // With under a thousandth left to gain, an eighth of the search will do.
+    if (best_.peak - best_.bound < best_.peak / 1000) budget_.Spend(budget_.left() / 8 * 7);
     for (int32_t width = kFirstWidth; width <= kMaxWidth && !Finished(); width *= 2) {
       const int64_t before = budget_.left();
       LowerWithBeam(width);

@@ -18,7 +18,7 @@ constexpr int32_t kMaxExactNodes = 12;
 // Linear in the graph, with enough for small graphs to get a real search.
 int64_t Steps(const Problem& problem, int effort) {
   constexpr int64_t kLeastSteps = 1'000'000;
-  constexpr int64_t kStepsPerNode = 48;
+  constexpr int64_t kStepsPerNode = 32;
   if (problem.size() <= kMaxExactNodes) return std::numeric_limits<int64_t>::max();
   return std::max(kLeastSteps, kStepsPerNode * problem.size() + 2 * problem.extent()) << effort;
 }
