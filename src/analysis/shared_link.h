@@ -21,8 +21,16 @@ IdVector<GroupId, int32_t> NumberLinks(const Graph& graph);
 class SharedLink {
  public:
   bool busy() const { return !users_.empty(); }
-  int32_t user_count() const { return Count(users_); }
   int64_t next_end() const { return next_end_; }
+
+  // When the queue's transfer will end, if no other joins.
+  int64_t EndOf(int32_t queue) const {
+    const auto own = std::find_if(users_.begin(), users_.end(),
+                                  [&](const User& user) { return user.queue == queue; });
+    int64_t end = since_;
+    for (const User& user : users_) end += std::min(user.left, own->left);
+    return end;
+  }
 
   void Join(int32_t queue, int64_t work, int64_t now) {
     Settle(now);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,6 +38,17 @@ inline std::string_view Message(const absl::Status& status) {
 inline absl::Status At(std::string_view place, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), fmt::format("{}: {}", place, Message(status))};
+}
+
+inline absl::Status CheckRange(std::string_view what, int64_t number, int64_t low, int64_t high) {
+  if (low <= number && number <= high) return absl::OkStatus();
+  return BadInput("{} is {}, and must be from {} to {}", what, number, low, high);
+}
+
+// A pass checks its own result, and rather fails than returns a wrong plan.
+inline absl::Status FailedVerification() {
+  return absl::InternalError(
+      "the pass made a plan that breaks its promises; please report this graph");
 }
 
 inline absl::Status CheckCancelled(const std::atomic<bool>* cancel) {

@@ -12,8 +12,7 @@ namespace {
 
 absl::Status InRange(std::string_view field, int64_t number, int64_t low = 0,
                      int64_t high = kMaxQuantity) {
-  if (low <= number && number <= high) return absl::OkStatus();
-  return BadInput("{} is {}, and must be from {} to {}", field, number, low, high);
+  return CheckRange(field, number, low, high);
 }
 
 absl::Status Named(std::string_view noun, std::string_view name, const absl::Status& status) {

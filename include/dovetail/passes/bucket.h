@@ -46,13 +46,14 @@ struct BucketResult {
 // Moves only collectives, waits, ops that take no time, and feeders: ops such as casts that have
 // one read and whose results only collectives and feeders use. The step never grows, and no
 // hidden collective becomes exposed. Fails with kResourceExhausted if the listed order is over
-// the limit and no such move brings it under.
+// the limit.
 absl::StatusOr<BucketResult> Bucket(const Graph& graph, const BucketOptions& options = {});
 
 // A plan with exactly these buckets, as near to the listed order as their dependencies allow,
-// whether or not they pay. Fails with kFailedPrecondition, naming the members and the cause, if
-// a bucket is illegal, breaks `options.buckets` or would close a cycle, and with
-// kResourceExhausted if the plan is over the limit.
+// whether or not they pay, and each with its members in listed order. Fails with
+// kFailedPrecondition, naming the members and the cause, if a bucket is illegal, breaks
+// `options.buckets` or would close a cycle, and with kResourceExhausted if the plan is over the
+// limit.
 absl::StatusOr<BucketResult> BucketAsListed(const Graph& graph,
                                             absl::Span<const std::vector<NodeId>> buckets,
                                             const BucketOptions& options = {});

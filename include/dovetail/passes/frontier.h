@@ -1,0 +1,36 @@
+// What memory buys: the simulated step at several limits.
+//
+//   absl::StatusOr<std::vector<FrontierPoint>> points = Frontier(graph);
+//   points = Frontier(graph, {.limits = {GiB(70), GiB(72)}});  // What would 2 GiB more buy?
+
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "dovetail/analysis/simulate.h"
+#include "dovetail/ir/graph.h"
+#include "dovetail/ir/plan.h"
+#include "dovetail/passes/schedule.h"
+
+namespace dovetail {
+
+struct FrontierOptions {
+  // By default up to ten, from the lowest peak that ReorderForMemory() finds up to where more
+  // memory stops helping.
+  std::vector<Bytes> limits{};
+  ScheduleOptions schedule{};  // Its own memory limit is not used.
+};
+
+struct FrontierPoint {
+  Bytes limit{};
+  Plan plan{};
+  Score score{};
+};
+
+// By rising limit. The step never rises, since a plan also serves every limit above its peak.
+// Fails as Schedule() does.
+absl::StatusOr<std::vector<FrontierPoint>> Frontier(const Graph& graph,
+                                                    const FrontierOptions& options = {});
+
+}  // namespace dovetail

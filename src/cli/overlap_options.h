@@ -1,0 +1,47 @@
+// The options and report lines that schedule, bucket and frontier share.
+
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cli/command.h"
+#include "dovetail/analysis/simulate.h"
+#include "dovetail/passes/schedule.h"
+
+namespace dovetail::cli {
+
+struct BucketFlags {
+  BucketPolicy policy;
+
+  void AddTo(Command& command);
+};
+
+// All of ScheduleOptions but the memory limit.
+struct ScheduleFlags {
+  ScheduleOptions given;
+  BucketFlags buckets;
+  bool no_buckets = false;
+
+  void AddTo(Command& command);
+  ScheduleOptions options() const;
+};
+
+void AddMemoryLimit(Command& command, std::optional<Bytes>& limit);
+void AddKeepCollectiveOrder(Command& command, bool& keep);
+
+// Step, exposed communication, peak and transfers, side by side.
+void ReportChange(const Score& before, const Score& after, Bytes memory_limit, Report& report);
+
+// What a user may ask to be told about a plan.
+struct ExplainFlags {
+  bool exposed = false;
+  bool hiding_ops = false;
+  bool edges = false;
+
+  void AddTo(Command& command);
+  absl::Status Explain(const Graph& graph, const Plan& plan, Bytes memory_limit,
+                       Report& report) const;
+};
+
+}  // namespace dovetail::cli

@@ -1,0 +1,98 @@
+// Bucketing in a fixed order is the overlap scheduler with two more constraints: the ops are
+// chained, and only what stalled before may stall.
+
+#include "dovetail/passes/bucket.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "dovetail/analysis/step_bound.h"
+#include "ir/containers.h"
+#include "ir/status.h"
+#include "passes/memory/over_limit.h"
+#include "passes/overlap/search.h"
+
+namespace dovetail {
+namespace {
+
+using internal::IdVector;
+
+// The ops that take time and do more than feed collectives, in their order.
+std::vector<NodeId> FixedOps(const Graph& graph) {
+  IdVector<ValueId, char> is_used(graph.values());
+  IdVector<ValueId, char> feeds_only(graph.values(), true);
+  std::vector<NodeId> fixed;
+  for (int32_t index = graph.nodes().size() - 1; index >= 0; --index) {
+    const NodeId node(index);
+    bool feeds = true;
+    if (graph.kind(node) == NodeKind::kOp) {
+      const IdRange<ValueId> results = graph.results(node);
+      const bool takes_time = graph.op(node).time > Nanoseconds();
+      feeds = (!takes_time || graph.reads(node).size() == 1) &&
+              std::any_of(results.begin(), results.end(), [&](ValueId v) { return is_used[v]; }) &&
+              std::all_of(results.begin(), results.end(), [&](ValueId v) { return feeds_only[v]; });
+      if (takes_time && !feeds) fixed.push_back(node);
+    }
+    for (absl::Span<const ValueId> values : {graph.reads(node), graph.writes(node)}) {
+      for (ValueId value : values) {
+        is_used[value] = true;
+        feeds_only[value] &= feeds;
+      }
+    }
+  }
+  std::reverse(fixed.begin(), fixed.end());
+  return fixed;
+}
+
+// For each of the graph's collectives, whether its first wait is free of stalls.
+std::vector<char> HiddenCollectives(const Graph& graph, const Timeline& timeline) {
+  IdVector<NodeId, char> stalls(graph.nodes());
+  for (const Step& step : timeline.program.steps) {
+    if (step.kind != StepKind::kWait) continue;
+    stalls[graph.wait(step.node).waits_for] =
+        timeline.transfers[step.transfer.index()].stall > Nanoseconds();
+  }
+  std::vector<char> hidden;
+  for (NodeId collective : graph.collectives()) hidden.push_back(!stalls[collective]);
+  return hidden;
+}
+
+}  // namespace
+
+absl::StatusOr<BucketResult> Bucket(const Graph& graph, const BucketOptions& options) {
+  BucketResult result{.plan = ListedOrder(graph)};
+  DOVETAIL_ASSIGN_OR_RETURN(Timeline timeline, SimulateTimeline(graph, result.plan));
+  result.before = result.after = timeline.score;
+  DOVETAIL_ASSIGN_OR_RETURN(
+      internal::Constraints constraints,
+      internal::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
+                                 options.keep_collective_order));
+  result.memory_limit = options.memory_limit.value_or(Bytes(constraints.memory_limit));
+  if (result.before.peak > result.memory_limit) {
+    return internal::OverMemoryLimit(graph, result.plan, result.memory_limit);
+  }
+  constraints.must_stay_hidden = HiddenCollectives(graph, timeline);
+
+  internal::SearchOptions search{
+      .longest_step = result.before.step, .pinned = FixedOps(graph), .cancel = options.cancel};
+  DOVETAIL_ASSIGN_OR_RETURN(search.bound, StepBound(graph));
+  DOVETAIL_ASSIGN_OR_RETURN(
+      std::optional<Plan> found,
+      SearchPlans(graph, {{result.plan.order, result.before.peak}}, constraints, search));
+  if (!found) return result;
+
+  DOVETAIL_ASSIGN_OR_RETURN(timeline, SimulateTimeline(graph, *found));
+  const std::vector<char> hidden = HiddenCollectives(graph, timeline);
+  if (timeline.score.peak > result.memory_limit || timeline.score.step > result.before.step ||
+      !std::equal(hidden.begin(), hidden.end(), constraints.must_stay_hidden.begin(),
+                  std::greater_equal())) {
+    return internal::FailedVerification();
+  }
+  // The host's own order is worth more than a change that gains nothing.
+  if (found->buckets.empty() && timeline.score.step == result.before.step) return result;
+  result.plan = *std::move(found);
+  result.after = timeline.score;
+  return result;
+}
+
+}  // namespace dovetail

@@ -1,0 +1,70 @@
+#include "dovetail/passes/frontier.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/status.h"
+#include "passes/memory/lowest_peak.h"
+
+namespace dovetail {
+namespace {
+
+absl::StatusOr<FrontierPoint> PointAt(const Graph& graph, ScheduleOptions options, Bytes limit) {
+  options.memory_limit = limit;
+  DOVETAIL_ASSIGN_OR_RETURN(ScheduleResult result, Schedule(graph, options));
+  return FrontierPoint{limit, std::move(result.plan), result.after};
+}
+
+// The first bytes buy most, so the limits lie closer together near the lowest.
+std::vector<Bytes> SpreadLimits(Bytes lowest, Bytes highest) {
+  std::vector<Bytes> limits = {lowest};
+  for (int64_t share = 256; share > 1; share /= 2)
+    limits.push_back(lowest + (highest - lowest) / share);
+  return limits;
+}
+
+// Gives each point the best of all the plans that fit it.
+void ShareBestPlans(std::vector<FrontierPoint>& points) {
+  for (FrontierPoint& point : points) {
+    for (const FrontierPoint& other : points) {
+      if (other.score.peak > point.limit || other.score.step >= point.score.step) continue;
+      point.plan = other.plan;
+      point.score = other.score;
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<FrontierPoint>> Frontier(const Graph& graph,
+                                                    const FrontierOptions& options) {
+  const ScheduleOptions& schedule = options.schedule;
+  std::vector<FrontierPoint> points;
+  std::vector<Bytes> limits = options.limits;
+  if (limits.empty()) {
+    DOVETAIL_ASSIGN_OR_RETURN(FrontierPoint unlimited, PointAt(graph, schedule, Bytes(INT64_MAX)));
+    DOVETAIL_ASSIGN_OR_RETURN(
+        const internal::LowPeakOrder lowest,
+        internal::LowestPeakOrder(graph, {.keep_collective_order = schedule.keep_collective_order,
+                                          .cancel = schedule.cancel}));
+    unlimited.limit = unlimited.score.peak;
+    if (lowest.peak < unlimited.limit) limits = SpreadLimits(lowest.peak, unlimited.limit);
+    points.push_back(std::move(unlimited));
+  }
+  std::sort(limits.begin(), limits.end());
+  limits.erase(std::unique(limits.begin(), limits.end()), limits.end());
+  for (const Bytes limit : limits) {
+    DOVETAIL_ASSIGN_OR_RETURN(points.emplace_back(), PointAt(graph, schedule, limit));
+  }
+  std::sort(points.begin(), points.end(),
+            [](const auto& a, const auto& b) { return a.limit < b.limit; });
+  ShareBestPlans(points);
+  if (options.limits.empty()) {
+    // A gain of under a thousandth is within the noise of the search.
+    const Nanoseconds plateau = points.back().score.step + points.back().score.step / 1000;
+    while (points.size() > 1 && points[points.size() - 2].score.step <= plateau) points.pop_back();
+  }
+  return points;
+}
+
+}  // namespace dovetail

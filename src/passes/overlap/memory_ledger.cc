@@ -1,0 +1,134 @@
+#include "passes/overlap/memory_ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace dovetail::internal {
+
+MemoryLedger::MemoryLedger(const TaskGraph& graph, int64_t limit) : graph_(graph), limit_(limit) {
+  std::vector<std::pair<int32_t, Slot>> uses;
+  std::vector<ProfileTree::Entry> entries;
+  for (TaskIndex task = 0; task < graph.size(); ++task) {
+    first_use_.push_back(Count(uses));
+    for (const StorageUse& use : graph.uses[task]) {
+      uses.emplace_back(use.storage.index(), Slot{task, Count(uses), use.storage.index()});
+    }
+    entries.push_back({graph.tasks[task].allocates, graph.tasks[task].allocates});
+  }
+  first_use_.push_back(Count(uses));
+
+  const IdRange<StorageId> storages = graph.graph->storages();
+  const auto slots_of = Lists<Slot>::FromPairs(storages.size(), uses);
+  initial_.slot_of_use.resize(uses.size());
+  for (StorageId storage : storages) {
+    const int64_t bytes = graph.graph->storage(storage).bytes.count();
+    for (const Slot& slot : slots_of[storage]) {
+      initial_.slot_of_use[slot.use] = Count(initial_.slots);
+      initial_.slots.push_back(slot);
+    }
+    initial_.buffers.push_back({bytes, Count(initial_.slots) - 1, Count(slots_of[storage])});
+    if (!slots_of[storage].empty()) entries[slots_of[storage].back().task].net -= bytes;
+  }
+  initial_.profile = ProfileTree(std::move(entries));
+  initial_.live = graph.initial_bytes;
+  initial_.ceiling = initial_.live + initial_.profile.Highest();
+}
+
+bool MemoryLedger::HasRoomUntil(TaskIndex end, int64_t bytes) {
+  if (state_.ceiling + bytes <= limit_) return true;
+  if (state_.ceiling > limit_) {
+    state_.ceiling = state_.live + state_.profile.Highest();
+    if (state_.ceiling + bytes <= limit_) return true;
+  }
+  return state_.profile.HighestBefore(end) + bytes <= room_now();
+}
+
+int64_t MemoryLedger::Growth(TaskIndex task) const {
+  int64_t growth = state_.profile[task].net;
+  for (int32_t use = first_use_[task]; use < first_use_[task + 1]; ++use) {
+    const int32_t slot = state_.slot_of_use[use];
+    if (slot == kNone) continue;
+    const Buffer& buffer = state_.buffers[state_.slots[slot].buffer];
+    // In its turn it would free this buffer, but now others have yet to use it.
+    if (buffer.last_slot == slot && buffer.open_uses > 1) growth += buffer.bytes;
+  }
+  return growth;
+}
+
+void MemoryLedger::EndUse(int32_t use) {
+  const int32_t slot = std::exchange(state_.slot_of_use[use], kNone);
+  if (slot == kNone) return;
+  state_.slots[slot].use = kNone;
+  Buffer& buffer = state_.buffers[state_.slots[slot].buffer];
+  --buffer.open_uses;
+  if (buffer.last_slot != slot) return;
+  state_.profile.Change(state_.slots[slot].task).net += buffer.bytes;
+  if (buffer.open_uses == 0) {
+    state_.live -= buffer.bytes;
+    return;
+  }
+  do {
+    --buffer.last_slot;
+  } while (state_.slots[buffer.last_slot].use == kNone);
+  state_.profile.Change(state_.slots[buffer.last_slot].task).net -= buffer.bytes;
+}
+
+void MemoryLedger::Run(TaskIndex task) {
+  const int64_t before = state_.live;
+  for (int32_t use = first_use_[task]; use < first_use_[task + 1]; ++use) EndUse(use);
+  state_.live += std::exchange(state_.profile.Change(task), {}).net;
+  state_.ceiling += std::max<int64_t>(state_.live - before, 0);
+}
+
+void MemoryLedger::Pack(absl::Span<const FlowIndex> members, TaskIndex lead_wait) {
+  int64_t sent = 0;
+  int64_t received = 0;
+  for (FlowIndex member : members) {
+    const Flow& flow = graph_.flows[member];
+    sent += flow.sent;
+    received += graph_.tasks[flow.start].allocates;
+    int32_t index = first_use_[flow.wait];
+    for (const StorageUse& use : graph_.uses[flow.wait]) {
+      if (use.ends_with_packing) EndUse(index);
+      ++index;
+    }
+  }
+  // The results, which the starts allocated, stand for the receive buffer.
+  state_.live += sent;
+  state_.ceiling += sent + received;
+  ProfileTree::Entry& wait = state_.profile.Change(lead_wait);
+  wait.net -= sent;
+  if (graph_.families[graph_.flows[members[0]].family].kind == CollectiveKind::kAllGather) {
+    wait.rise = std::max<int64_t>(received - sent, 0);
+  } else {
+    MergeResults(members);
+  }
+}
+
+// A reduction's results are slices of one buffer, which lives as long as any of them.
+void MemoryLedger::MergeResults(absl::Span<const FlowIndex> members) {
+  merged_.clear();
+  int64_t bytes = 0;
+  bool kept = false;
+  for (FlowIndex member : members) {
+    Buffer& buffer = state_.buffers[graph_.flows[member].result.index()];
+    kept |= buffer.open_uses == 0;
+    if (buffer.open_uses == 0) continue;
+    state_.profile.Change(state_.slots[buffer.last_slot].task).net += buffer.bytes;
+    bytes += std::exchange(buffer.bytes, 0);
+    // None of its uses is over, as they all follow the wait.
+    const auto end = state_.slots.begin() + buffer.last_slot + 1;
+    merged_.insert(merged_.end(), end - buffer.open_uses, end);
+  }
+  if (kept) return;
+  std::sort(merged_.begin(), merged_.end(),
+            [](const Slot& a, const Slot& b) { return a.use < b.use; });
+  for (const Slot& slot : merged_) {
+    state_.slot_of_use[slot.use] = Count(state_.slots);
+    state_.slots.push_back({slot.task, slot.use, Count(state_.buffers)});
+  }
+  state_.buffers.push_back({bytes, Count(state_.slots) - 1, Count(merged_)});
+  state_.profile.Change(merged_.back().task).net -= bytes;
+}
+
+}  // namespace dovetail::internal

@@ -1,0 +1,62 @@
+// The changes to a policy that the search tries.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/random.h"
+#include "passes/overlap/policy.h"
+#include "passes/overlap/task_graph.h"
+
+namespace dovetail::internal {
+
+enum class Knob : uint8_t {
+  kFreedom,
+  kTransferWeight,
+  kQueueWeight,
+  kPrefetchReserve,
+  kFillerReserve,
+  kClock,
+  // Each family has its own of these.
+  kLargestMember,
+  kFullSize,
+  kEndSize,
+  kGrowth,
+  kShrink,
+  kFill,
+  kLead,
+  kYield,
+};
+
+struct Move {
+  Knob knob = Knob::kFreedom;
+  int32_t family = kNone;  // All of them, if none.
+  int notches = 0;         // Up or down.
+};
+
+class Neighbourhood {
+ public:
+  Neighbourhood(const TaskGraph& graph, const Constraints& constraints);
+
+  // Every move that can matter for this graph, the most promising first.
+  const std::vector<Move>& moves() const { return moves_; }
+
+  void Apply(const Move& move, Policy& policy) const;
+  // Makes an exception for one collective or op.
+  void Perturb(Random& random, Policy& policy) const;
+
+ private:
+  void AddMoves(Knob knob, int32_t family);
+  bool Matters(Knob knob, int32_t family) const;
+  void Apply(const Move& move, int32_t family, FamilyPolicy& policy) const;
+
+  const TaskGraph& graph_;
+  const Constraints& constraints_;
+  std::vector<std::vector<int64_t>> member_sizes_;  // By family: distinct and rising, from -1.
+  std::vector<int64_t> mean_durations_;
+  std::vector<char> shares_link_;
+  std::vector<Move> moves_;
+};
+
+}  // namespace dovetail::internal

@@ -1,0 +1,204 @@
+#include "passes/overlap/search.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "ir/limits.h"
+#include "ir/random.h"
+#include "ir/status.h"
+#include "passes/overlap/first_policies.h"
+#include "passes/overlap/list_scheduler.h"
+#include "passes/overlap/moves.h"
+
+namespace dovetail::internal {
+namespace {
+
+// Plans tuned to the estimates alone are brittle, so a slower network counts too.
+constexpr int kSlowPercent = 125;
+constexpr int kSlowWeightPercent = 30;
+
+uint64_t Hash(const Policy& policy) {
+  uint64_t hash = 0;
+  const auto mix = [&](auto... numbers) {
+    ((hash = Scramble(hash + 1) ^ static_cast<uint64_t>(numbers)), ...);
+  };
+  const RankingPolicy& ranking = policy.ranking;
+  mix(ranking.freedom_percent, ranking.transfer_percent, ranking.queue_percent,
+      policy.prefetch_reserve, policy.filler_reserve, policy.clock_percent);
+  for (const auto& [task, earlier] : ranking.nudges) mix(task, earlier);
+  for (const FamilyPolicy& family : policy.families) {
+    mix(family.largest_member, family.lead, family.yield, family.end_size, family.full_size,
+        family.growth_percent, family.shrink_percent, family.fill_percent);
+  }
+  for (const FlowPolicy& flow : policy.flows) mix(2 * flow.size_percent + flow.switches_sides);
+  return hash;
+}
+
+// The search from one base order.
+class Climber {
+ public:
+  Climber(const Graph& graph, const BaseOrder& base, const Constraints& constraints,
+          const SearchOptions& options)
+      : constraints_(constraints),
+        options_(options),
+        tasks_(graph, base.order, options.pinned),
+        scheduler_(tasks_, constraints),
+        network_(graph),
+        neighbourhood_(tasks_, constraints),
+        seeds_(FirstPolicies(tasks_, constraints, constraints.memory_limit - base.peak.count())),
+        policy_(seeds_.front()) {}
+
+  int64_t cost() const { return cost_; }
+  int32_t task_count() const { return tasks_.size(); }
+  int64_t tries() const { return tries_; }
+  std::optional<Plan> BestPlan() const {
+    return best_cost_ < kNever ? std::optional(ToPlan(tasks_, best_)) : std::nullopt;
+  }
+
+  void TrySeeds() {
+    budget_ = kNever;
+    for (const Policy& seed : seeds_) Try(seed);
+  }
+
+  void Improve(int64_t tries) {
+    budget_ = tries_ + tries;
+    Sweep();
+    Sweep();
+    // Small graphs run out of policies to try, so rounds are counted as well.
+    for (int64_t round = 0; round < 4 * tries && !Finished(); ++round) Wander();
+  }
+
+ private:
+  bool Finished() const {
+    const int64_t bound = options_.bound.count();
+    const int64_t close = bound + (bound >> (6 + options_.effort));
+    return tries_ >= budget_ || cost_ <= close + Percent(close, kSlowWeightPercent) ||
+           !CheckCancelled(options_.cancel).ok();
+  }
+
+  // Tries each move, and keeps going while it helps.
+  void Sweep() {
+    for (const Move& move : neighbourhood_.moves()) {
+      for (bool improved = true; improved && !Finished();) {
+        Policy changed = policy_;
+        neighbourhood_.Apply(move, changed);
+        improved = Try(changed);
+      }
+    }
+  }
+
+  void Wander() {
+    Policy changed = policy_;
+    const std::vector<Move>& moves = neighbourhood_.moves();
+    if (random_.Chance(tries_ > 300 ? 50 : 10)) {
+      neighbourhood_.Perturb(random_, changed);
+    } else {
+      for (int count = random_.Between(1, 3); count > 0; --count) {
+        Move move = moves[random_.Below(moves.size())];
+        move.notches = (move.notches > 0 ? 1 : -1) * random_.Between(1, 3);
+        neighbourhood_.Apply(move, changed);
+      }
+    }
+    Try(changed, true);
+  }
+
+  int64_t Cost(const Draft& draft) {
+    const int percent = 100 + options_.safety_margin_percent;
+    const Timing planned = Replay(draft, percent, network_);
+    const int64_t penalty =
+        std::min(planned.step / 64 + 1, kMaxTotal / (planned.forbidden_stalls + 1)) *
+        planned.forbidden_stalls;
+    if (planned.step + Percent(planned.step, kSlowWeightPercent) > std::max(cost_, best_cost_))
+      return kNever;
+    const Timing slow = Replay(draft, percent * kSlowPercent / 100, network_);
+    const int64_t cost = planned.step + Percent(slow.step, kSlowWeightPercent) + penalty;
+    if (cost < best_cost_ && planned.forbidden_stalls == 0) {
+      const int64_t nominal = percent == 100 ? planned.step : Replay(draft, 100, network_).step;
+      if (Nanoseconds(nominal) <= options_.longest_step) {
+        best_ = draft;
+        best_cost_ = cost;
+      }
+    }
+    return cost;
+  }
+
+  // Moves to the policy if it is better.
+  bool Try(const Policy& policy, bool or_equal = false) {
+    if (!tried_.insert(Hash(policy)).second) return false;
+    ++tries_;
+    const bool reranks = ranking_.by_rank.empty() || policy.ranking != policy_.ranking;
+    Ranking ranking;
+    if (reranks) ranking = Rank(tasks_, policy.ranking, constraints_.keep_collective_order);
+    const int clock_percent = policy.clock_percent * (100 + options_.safety_margin_percent) / 100;
+    const Draft* draft = scheduler_.Run(policy, reranks ? ranking : ranking_, clock_percent);
+    const int64_t cost = draft != nullptr ? Cost(*draft) : kNever;
+    if (cost > cost_ || (cost == cost_ && !or_equal)) return false;
+    if (reranks) ranking_ = std::move(ranking);
+    policy_ = policy;
+    return cost < std::exchange(cost_, cost);
+  }
+
+  const Constraints& constraints_;
+  const SearchOptions& options_;
+  const TaskGraph tasks_;
+  ListScheduler scheduler_;
+  Network network_;
+  const Neighbourhood neighbourhood_;
+  const std::vector<Policy> seeds_;
+  Random random_{0};
+  absl::flat_hash_set<uint64_t> tried_;
+  int64_t tries_ = 0;
+  int64_t budget_ = 0;
+
+  Policy policy_;
+  Ranking ranking_;
+  int64_t cost_ = kNever;
+  // The best of those that may be returned. The climb itself may pass through others.
+  Draft best_;
+  int64_t best_cost_ = kNever;
+};
+
+absl::Status CheckTimes(const Graph& graph, int safety_margin_percent) {
+  Wide total = 0;
+  for (NodeId node : graph.nodes()) {
+    if (graph.kind(node) == NodeKind::kOp) total += graph.op(node).time.count();
+    if (graph.kind(node) != NodeKind::kCollective) continue;
+    const Collective& collective = graph.collective(node);
+    total += CostOfTransfer(graph, collective, collective.bytes).total.count();
+    total += graph.info().launch_time.count();
+  }
+  if (total * (100 + safety_margin_percent) / 100 <= 4 * kMaxQuantity) return absl::OkStatus();
+  return BadInput(
+      "the times of the ops and transfers add up to more than 2^55 ns, the most that can be "
+      "scheduled");
+}
+
+// Small graphs get more tries, as they are cheap, and huge ones fewer.
+int64_t TryBudget(int32_t task_count, int effort) {
+  const int64_t at_default =
+      std::clamp<int64_t>(6'000'000 / task_count, 24, 96) + 4000 / task_count;
+  return (at_default << effort) / 8;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<Plan>> SearchPlans(const Graph& graph,
+                                                absl::Span<const BaseOrder> bases,
+                                                const Constraints& constraints,
+                                                const SearchOptions& options) {
+  DOVETAIL_RETURN_IF_ERROR(CheckTimes(graph, options.safety_margin_percent));
+  if (graph.collectives().empty()) return Plan{.order = bases.front().order};
+  std::unique_ptr<Climber> best;
+  for (const BaseOrder& base : bases) {
+    auto climber = std::make_unique<Climber>(graph, base, constraints, options);
+    climber->TrySeeds();
+    if (!best || climber->cost() < best->cost()) best = std::move(climber);
+  }
+  best->Improve(TryBudget(best->task_count(), options.effort));
+  DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options.cancel));
+  return best->BestPlan();
+}
+
+}  // namespace dovetail::internal
