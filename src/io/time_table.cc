@@ -97,12 +97,16 @@ struct Reading {
   absl::Status failure;
 };
 
-// Empty rows, comments and notes below the table hold no measurement.
+// Empty rows, comments, units, notes and totals hold no measurement.
 bool IsRemark(const Cells& cells) {
-  const auto filled = std::ranges::count_if(cells, [](auto& cell) { return !cell.empty(); });
-  if (filled == 0 || cells[0].starts_with('#')) return true;
-  return filled == 1 && !cells[0].empty() && !ParseTestName(cells[0]).ok() &&
-         cells[0].find_first_of(",;\t") == std::string::npos;
+  const std::string first = absl::AsciiStrToLower(cells[0]);
+  if (first.starts_with('#') || first == "total" || first == "average") return true;
+  const auto has_digit = [](const std::string& cell) {
+    return std::ranges::any_of(cell, absl::ascii_isdigit);
+  };
+  // A note fills the first cell alone, but so does a row that is cut short or wrongly separated.
+  const bool begins_as_row = ParseTestName(first.substr(0, first.find_first_of(",;\t"))).ok();
+  return !begins_as_row && std::none_of(cells.begin() + 1, cells.end(), has_digit);
 }
 
 absl::Status AddRow(Cells cells, const Layout& layout, char decimal_mark, int line,
