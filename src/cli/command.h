@@ -67,7 +67,7 @@ class Command {
   Parameter& Option(std::string name, std::string value_name, std::string help, Target& target,
                     Parse parse = ParseText) {
     return Add(std::move(name), std::move(value_name), std::move(help),
-               [&target, parse](std::string_view text) -> absl::Status {
+               [&target, parse = std::move(parse)](std::string_view text) -> absl::Status {
                  DOVETAIL_ASSIGN_OR_RETURN(target, parse(text));
                  return absl::OkStatus();
                });
@@ -77,11 +77,12 @@ class Command {
   template <typename T, typename Parse = decltype(&ParseText)>
   Parameter& Repeated(std::string name, std::string value_name, std::string help,
                       std::vector<T>& targets, Parse parse = ParseText) {
-    Parameter& parameter = Add(std::move(name), std::move(value_name), std::move(help),
-                               [&targets, parse](std::string_view text) -> absl::Status {
-                                 DOVETAIL_ASSIGN_OR_RETURN(targets.emplace_back(), parse(text));
-                                 return absl::OkStatus();
-                               });
+    Parameter& parameter =
+        Add(std::move(name), std::move(value_name), std::move(help),
+            [&targets, parse = std::move(parse)](std::string_view text) -> absl::Status {
+              DOVETAIL_ASSIGN_OR_RETURN(targets.emplace_back(), parse(text));
+              return absl::OkStatus();
+            });
     parameter.repeats = true;
     return parameter;
   }

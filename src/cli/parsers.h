@@ -44,7 +44,7 @@ Parser<T> OneOf(const std::vector<std::pair<std::string, T>>& choices) {
 template <typename Parse,
           typename T = typename std::invoke_result_t<Parse, std::string_view>::value_type>
 Parser<std::vector<T>> ListOf(Parse parse) {
-  return [parse](std::string_view text) -> absl::StatusOr<std::vector<T>> {
+  return [parse = std::move(parse)](std::string_view text) -> absl::StatusOr<std::vector<T>> {
     std::vector<T> items;
     for (const std::string& part : SplitAtCommas(text)) {
       DOVETAIL_ASSIGN_OR_RETURN(T item, parse(part));

@@ -21,6 +21,12 @@ absl::Status TooLarge(Bytes limit) {
   return BadInput("it is larger than the limit of {} after decompression", FormatBytes(limit));
 }
 
+// 0 for a pipe or a device, which can be read only once.
+Bytes StoredSize(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) ? Bytes(info.st_size) : Bytes();
+}
+
 absl::Status ReadStatus(gzFile file) {
   int code = Z_OK;
   gzerror(file, &code);
@@ -34,11 +40,9 @@ absl::Status ReadStatus(gzFile file) {
 InputFile::InputFile(const std::string& path, Bytes limit)
     : limit_(limit), chunk_(kChunkBytes, '\0') {
   file_ = gzopen(path.c_str(), "rbe");
-  struct stat info{};
   if (file_ == nullptr) {
     status_ = CannotRead();
-  } else if (stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) &&
-             Bytes(info.st_size) > limit) {
+  } else if (StoredSize(path) > limit) {
     status_ = TooLarge(limit);
   }
 }
@@ -84,6 +88,14 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, Bytes limit) {
   while (!file.PeekChunk().empty()) text += file.NextChunk();
   DOVETAIL_RETURN_IF_ERROR(At(path, file.status()));
   return text;
+}
+
+absl::Status CheckSizeAhead(const std::string& path, Bytes limit) {
+  constexpr int kHighestDeflateRatio = 1032;
+  if (StoredSize(path) <= limit / kHighestDeflateRatio) return absl::OkStatus();
+  InputFile file(path, limit);
+  while (!file.PeekChunk().empty()) file.NextChunk();
+  return file.status();
 }
 
 bool IsStandardOutput(const std::string& path) {

@@ -22,7 +22,7 @@
 #include "io/limits.h"
 #include "ir/status.h"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's.
 
 namespace dovetail::internal {
 
@@ -66,6 +66,10 @@ class TextBuffer : public std::streambuf {
 
 // The error names the file.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path, Bytes limit = kMaxTextFileBytes);
+
+// Decompresses a file that might pass the limit once ahead of its parser, which would take far
+// longer to get there and fill the memory on the way. Does not name the file.
+absl::Status CheckSizeAhead(const std::string& path, Bytes limit);
 
 // Whether writing to `path` writes to this process's standard output.
 bool IsStandardOutput(const std::string& path);

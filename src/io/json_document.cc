@@ -100,11 +100,10 @@ class Tokenizer {
   }
 
   bool FailAt(uint32_t token, std::string_view cause) {
-    constexpr size_t kLongestPath = 200;
     for (uint32_t container : open_) {
       document_.tokens[container].size = document_.tokens.size() - container - 1;
     }
-    const std::string path = document_.Path(token).substr(0, kLongestPath);
+    const std::string path = document_.Path(token);
     return Fail(BadInput("{}{}{}", path, path.empty() ? "" : ": ", cause));
   }
 
@@ -138,8 +137,10 @@ bool NeedsNoEscape(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\
 }  // namespace
 
 std::string JsonDocument::Path(uint32_t index) const {
+  constexpr size_t kLongEnough = 200;
   std::string path;
   for (uint32_t parent = 0; parent != index;) {
+    if (path.size() > kLongEnough) return path + "...";
     uint32_t child = parent + 1;
     int place = 0;
     for (; Skip(child) <= index; ++place) child = Skip(child);

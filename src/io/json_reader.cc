@@ -276,6 +276,7 @@ std::string_view Nearest(std::string_view text, JsonKeys words) {
 }
 
 absl::Status VisitJsonFile(const std::string& path, const JsonVisitor& visit) {
+  DOVETAIL_RETURN_IF_ERROR(At(path, CheckSizeAhead(path, kMaxJsonFileBytes)));
   InputFile file(path, kMaxJsonFileBytes);
   const absl::Status status = Visit(file, visit);
   return At(path, file.status().ok() ? status : file.status());

@@ -61,6 +61,15 @@ TEST_F(CommandLineTest, SimulateScoresAPlanWithSlowerTransfers) {
             150000);
 }
 
+TEST_F(CommandLineTest, SimulatePricesAGraphForACluster) {
+  dir.Write("graph.json", Edited(kExampleGraph, "all_gather", "all_reduce"));  // Loses its curve.
+  dir.Write("cluster.json", R"({"format": "dovetail.cluster", "version": 1, "gpu": "H100-SXM",
+      "nodes": 1, "gpus_per_node": 8, "intra_node": {"kind": "nvswitch"}})");
+  const CliResult result =
+      Dovetail({"simulate", "graph.json", "--cluster", "cluster.json", "--json"});
+  EXPECT_GT(result.Integer("step_ns"), result.Integer("compute_ns"));
+}
+
 TEST_F(CommandLineTest, APlanWithStreamsIsSimulatedButNotApplied) {
   dir.Write("plan.json", Edited(kExamplePlan, "{", R"({"streams": {"norm": 1},
       "syncs": [{"after": "norm", "before": "mm", "event": 7}], "offsets": {"w": 0, "y": 2048},)"));

@@ -86,6 +86,8 @@ TEST(ReadFile, LimitsTheSizeAfterDecompression) {
   for (const std::string& path : {dir.Write("plain", text), dir.Write("gzip", Gzipped(text))}) {
     EXPECT_THAT(ReadTextFile(path, MiB(1)), IsOk());
     EXPECT_THAT(ReadTextFile(path, KiB(512)), Refused("limit of 512.00 KiB"));
+    EXPECT_THAT(CheckSizeAhead(path, MiB(1)), IsOk());
+    EXPECT_THAT(CheckSizeAhead(path, KiB(512)), Refused("larger than the limit"));
   }
 }
 

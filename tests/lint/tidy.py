@@ -84,7 +84,7 @@ def check(unit: Unit) -> bool:
 
 
 def lacks_headers(source: Path, flags: Flags) -> bool:
-    command = ["c++", "-M", *flags, str(source)]
+    command = ["clang++-19", "-M", *flags, str(source)]
     return subprocess.run(command, capture_output=True, check=False).returncode != 0
 
 
