@@ -120,7 +120,7 @@ std::optional<int> RanksThatFit(const Run& run) {
   if (kinds.empty() || kinds.back() == kPermute || run.has_root) return std::nullopt;
   const double laps = kinds.front() == kAllReduce ? 2 : 1;
   const auto [low, high] = BandwidthRatio(run.fastest);
-  if (!(0 < low && high < laps)) return std::nullopt;
+  if (low <= 0 || high >= laps) return std::nullopt;
   const double fewest = std::ceil(laps / (laps - low));
   if (fewest != std::floor(laps / (laps - high)) || fewest > 1e6) return std::nullopt;
   return static_cast<int>(fewest);

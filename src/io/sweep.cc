@@ -17,11 +17,11 @@ absl::StatusOr<CollectiveKind> ParseTestName(std::string_view name) {
 
 absl::StatusOr<Curve::Point> MeasuredPoint(double bytes, double microseconds) {
   constexpr auto kMost = static_cast<double>(kMaxQuantity);
-  if (!(bytes >= 0 && bytes <= kMost && std::floor(bytes) == bytes)) {
+  if (bytes < 0 || bytes > kMost || std::floor(bytes) != bytes) {
     return BadInput("{} is not a whole number of bytes from 0 to {}", bytes, kMaxQuantity);
   }
   const double time = std::round(microseconds * 1000);
-  if (!(time > 0 && time <= kMost)) {
+  if (std::isnan(time) || time <= 0 || time > kMost) {
     return BadInput("{} us is not a time from 1 to {} ns", microseconds, kMaxQuantity);
   }
   return Curve::Point{Bytes(static_cast<int64_t>(bytes)), Nanoseconds(static_cast<int64_t>(time))};

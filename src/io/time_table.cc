@@ -48,6 +48,8 @@ struct Layout {
 };
 
 std::optional<Layout> LayoutOf(std::string_view header, char separator) {
+  // Most lines are no header, and this is far quicker than taking them apart.
+  if (absl::AsciiStrToLower(std::string(header)).find("bytes") == std::string::npos) return {};
   LineReader nothing_more("");
   Cells titles = ReadRow(header, separator, nothing_more);
   for (std::string& title : titles) {
