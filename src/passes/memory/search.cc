@@ -35,8 +35,6 @@ class Searcher {
       if (Finished() || budget_.left() < for_beams) break;
       CutAt(*start, (*start)[PlaceOfPeak(*start)]);
     }
-    // With under a thousandth left to gain, an eighth of the search will do.
-    if (best_.peak - best_.bound < best_.peak / 1000) budget_.Spend(budget_.left() / 8 * 7);
     for (int32_t width = kFirstWidth; width <= kMaxWidth && !Finished(); width *= 2) {
       const int64_t before = budget_.left();
       LowerWithBeam(width);
@@ -76,7 +74,14 @@ class Searcher {
     return sorted;
   }
 
-  void RaiseBound(int64_t bound) { best_.bound = std::max(best_.bound, bound); }
+  // No beam can prove the last thousandth of a large graph, so there the search eases off.
+  void RaiseBound(int64_t bound) {
+    best_.bound = std::max(best_.bound, bound);
+    const bool close = best_.peak - best_.bound < best_.peak / 1000;
+    if (close && problem_.size() > kMaxWindow && !std::exchange(eased_off_, true)) {
+      budget_.Spend(budget_.left() / 8 * 7);
+    }
+  }
 
   // An order that ties is taken too, since it may have fewer nodes at the peak.
   void Offer(const Order& order) {
@@ -152,6 +157,7 @@ class Searcher {
   const int64_t good_enough_;
   Budget& budget_;
   Solution best_;
+  bool eased_off_ = false;
   std::vector<bool> tried_;                       // By node: whether the bound has seen its cut.
   std::set<std::pair<int32_t, int32_t>> rivals_;  // The pairs that it has seen.
 };
