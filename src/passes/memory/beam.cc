@@ -76,7 +76,8 @@ class Beam {
     State child = layer_.states[parent];
     child.parent = parent;
     child.node = node;
-    child.hash ^= Scramble(node + (uint64_t(width_) << 32) + 1);
+    // The hash breaks ties too, and does so differently at each width.
+    child.hash ^= Scramble((static_cast<uint64_t>(width_) << 32) + node + 1);
     child.live += problem_.net[node];
     for (const int32_t shared : problem_.held[node]) {
       if (AllDone(problem_.holders[shared], layer_.done[parent], node)) {
