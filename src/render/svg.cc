@@ -165,7 +165,9 @@ class Picture {
     const int top = y_;
     for (const Lane& lane : streams) {
       const Band band = BeginLane(lane.name, height, right);
-      canvas_.Fill({{"compute", lane.busy}, {"stall", exposed}}, step, band);
+      std::vector<Layer> layers{{"compute", lane.busy}};
+      if (&lane == &streams.front()) layers.push_back({"stall", exposed});
+      canvas_.Fill(layers, step, band);
       for (const auto& [when, name] : lane.captions) canvas_.Caption(when, name, band);
     }
     for (const Lane& lane : groups) {

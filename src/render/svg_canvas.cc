@@ -163,9 +163,7 @@ void SvgCanvas::TimeAxis(int y) {
   const Nanoseconds distance = TickDistance(span_);
   for (Nanoseconds time; time <= span_; time += distance) {
     ticks += fmt::format("M{:.1f} {}v5", X(time), y);
-    const bool at_edge = X(time) > kPlotRight - 12;
-    Text(at_edge ? "muted small end" : "muted small middle", X(time), y + 18,
-         TickLabel(time, distance));
+    Text("muted small middle", X(time), y + 18, TickLabel(time, distance));
   }
   Markup(R"(<path class="axis" d="M{} {}.5H{}{}"/>)", kPlotLeft, y, kPlotRight, ticks);
 }
