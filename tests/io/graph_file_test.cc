@@ -129,9 +129,9 @@ TEST(GraphFile, NumbersAreWholeAndInRange) {
        {"-1", "-1.0", "9007199254740992", "1e300", "99999999999999999999"}) {
     EXPECT_THAT(GraphWith("30000", number), Refused(place + number + " is out of range"));
   }
+  const std::string not_whole = place + "expected a whole number, found ";
   for (const std::string other : {"0.5", "\"30\"", "null", "true"}) {
-    EXPECT_THAT(GraphWith("30000", other),
-                Refused(place + "expected a whole number, found " + other));
+    EXPECT_THAT(GraphWith("30000", other), Refused(not_whole + other));
   }
   EXPECT_THAT(GraphWith("30000", "1e999"), Refused("number too large"));
   EXPECT_THAT(GraphWith("30000", "NaN"), Refused("line 10, column"));
