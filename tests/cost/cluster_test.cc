@@ -18,6 +18,7 @@ Connectivity Seen(const Cluster& cluster, const std::vector<int>& ranks) {
 std::vector<int> NvLinksFrom(const Cluster& cluster, int rank) {
   std::vector<int> links;
   const Connectivity seen = Must(GroupConnectivity(cluster, Ranks(cluster.gpus_per_node), rank));
+  links.reserve(seen.peers.size());
   for (const PeerLink& peer : seen.peers) links.push_back(peer.nvlinks);
   return links;
 }
