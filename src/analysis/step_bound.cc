@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <queue>
 #include <utility>
 #include <vector>
 
 #include "analysis/bucket_rules.h"
+#include "analysis/resource_bounds.h"
 #include "analysis/shared_link.h"
 #include "analysis/transfer_cost.h"
 #include "ir/containers.h"
@@ -17,37 +17,8 @@ namespace dovetail {
 namespace {
 
 using internal::IdVector;
+using internal::Job;
 using internal::Wide;
-
-// Work on one resource that cannot begin before `head`, and that `tail` must follow.
-struct Job {
-  int64_t head = 0;
-  int64_t work = 0;
-  int64_t tail = 0;
-};
-
-// Jackson's rule is optimal when work may be interrupted: always serve the longest tail.
-int64_t ShortestPreemptiveSchedule(std::vector<Job> jobs) {
-  std::stable_sort(jobs.begin(), jobs.end(),
-                   [](const Job& a, const Job& b) { return a.head < b.head; });
-  std::priority_queue<std::pair<int64_t, int64_t>> open;  // Tail, and work left.
-  int64_t now = 0;
-  int64_t end = 0;
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    now = std::max(now, jobs[i].head);
-    open.emplace(jobs[i].tail, jobs[i].work);
-    const int64_t next_head = i + 1 < jobs.size() ? jobs[i + 1].head : internal::kNever;
-    while (!open.empty() && now < next_head) {
-      const auto [tail, left] = open.top();
-      open.pop();
-      const int64_t served = std::min(left, next_head - now);
-      now += served;
-      if (served < left) open.emplace(tail, left - served);
-      end = std::max(end, now + tail);
-    }
-  }
-  return end;
-}
 
 // The least that some bytes can cost as their share of a bucket of at most `total`. A piecewise
 // linear curve has its lowest cost per byte at a corner.
@@ -100,8 +71,9 @@ class Bounder {
         costs_(graph.nodes()),
         heads_(graph.nodes()),
         tails_(graph.nodes()),
-        queues_(graph.groups().size()),
-        links_(graph.groups().size()) {}
+        after_(graph.nodes()),
+        before_(graph.nodes()),
+        resources_(1 + 2 * graph.groups().size()) {}
 
   absl::StatusOr<Nanoseconds> Run() && {
     Wide total = 0;
@@ -113,11 +85,13 @@ class Bounder {
     if (total > 8 * internal::kMaxTotal) {
       return internal::BadInput("the times of the transfers add up to more than 2^61 ns");
     }
-    int64_t bound = FindLongestPaths();
+    FindLongestPaths();
+    PlaceMilestones();
     AddJobs();
-    bound = std::max(bound, ShortestPreemptiveSchedule(std::move(stream_)));
-    for (auto& jobs : queues_) bound = std::max(bound, ShortestPreemptiveSchedule(std::move(jobs)));
-    for (auto& jobs : links_) bound = std::max(bound, ShortestPreemptiveSchedule(std::move(jobs)));
+    int64_t bound = internal::EarliestLastMilestone(gaps_, BusiestResources());
+    for (std::vector<Job>& jobs : resources_) {
+      bound = std::max(bound, ShortestPreemptiveSchedule(std::move(jobs)));
+    }
     return Nanoseconds(bound);
   }
 
@@ -131,7 +105,7 @@ class Bounder {
     return wait.valid() ? tails_[wait] : 0;
   }
 
-  int64_t FindLongestPaths() {
+  void FindLongestPaths() {
     for (NodeId node : graph_.nodes()) {
       const int64_t end = heads_[node] + TimeOf(node);
       for (NodeId next : graph_.successors(node)) heads_[next] = std::max(heads_[next], end);
@@ -139,7 +113,6 @@ class Bounder {
         heads_[wait] = std::max(heads_[wait], end + Flight(node));
       }
     }
-    int64_t longest = 0;
     for (int32_t index = graph_.nodes().size() - 1; index >= 0; --index) {
       const NodeId node(index);
       if (graph_.kind(node) == NodeKind::kCollective) {
@@ -147,16 +120,68 @@ class Bounder {
       }
       const int64_t path = tails_[node] + TimeOf(node);
       for (NodeId other : graph_.predecessors(node)) tails_[other] = std::max(tails_[other], path);
-      longest = std::max(longest, path);
     }
-    return longest;
+  }
+
+  // The next node on a longest path, of those that may come next.
+  template <typename Nodes>
+  NodeId Longest(const Nodes& nodes) const {
+    NodeId best;
+    for (NodeId node : nodes) {
+      if (!best.valid() || tails_[node] + TimeOf(node) > tails_[best] + TimeOf(best)) best = node;
+    }
+    return best;
+  }
+
+  // The milestones are the starts and waits of the transfers on a longest path, and the exit.
+  void PlaceMilestones() {
+    for (NodeId node = Longest(graph_.nodes()); node.valid();
+         node = Longest(graph_.successors(node))) {
+      const NodeId wait = graph_.first_wait(node);
+      if (!wait.valid() || tails_[node] > Flight(node) + tails_[wait]) continue;
+      after_[node] = before_[node] = internal::Count(gaps_);
+      after_[wait] = before_[wait] = internal::Count(gaps_) + 1;
+      gaps_.insert(gaps_.end(), {0, Flight(node)});
+      node = wait;
+    }
+    gaps_.push_back(0);
+    for (NodeId node : graph_.nodes()) {
+      for (NodeId other : graph_.predecessors(node))
+        after_[node] = std::max(after_[node], after_[other]);
+    }
+    for (int32_t index = graph_.nodes().size() - 1; index >= 0; --index) {
+      const NodeId node(index);
+      if (before_[node] == 0) before_[node] = exit();
+      for (NodeId other : graph_.successors(node))
+        before_[node] = std::min(before_[node], before_[other]);
+    }
+  }
+
+  int32_t exit() const { return internal::Count(gaps_) - 1; }
+
+  // Each one costs a pass over the milestones, and only a busy one can raise the bound much.
+  std::vector<absl::Span<const Job>> BusiestResources() const {
+    constexpr size_t kMaxResources = 4;
+    std::vector<std::pair<int64_t, size_t>> loads;
+    for (size_t i = 0; i < resources_.size(); ++i) {
+      int64_t work = 0;
+      for (const Job& job : resources_[i]) work += job.work;
+      loads.emplace_back(i == 0 ? INT64_MAX : work, i);
+    }
+    std::sort(loads.begin(), loads.end(), std::greater());
+    std::vector<absl::Span<const Job>> busiest(std::min(loads.size(), kMaxResources));
+    for (size_t i = 0; i < busiest.size(); ++i) busiest[i] = resources_[loads[i].second];
+    return busiest;
   }
 
   void AddJobs() {
     std::map<decltype(internal::BucketKey(std::declval<Collective>())), std::vector<NodeId>>
         families;
     for (NodeId node : graph_.nodes()) {
-      if (TimeOf(node) > 0) stream_.push_back({heads_[node], TimeOf(node), tails_[node]});
+      if (TimeOf(node) > 0) {
+        resources_[0].push_back(
+            {TimeOf(node), heads_[node], tails_[node], after_[node], before_[node]});
+      }
       if (graph_.kind(node) != NodeKind::kCollective) continue;
       if (internal::WhyUnbucketable(graph_, node)) {
         const auto [latency, total] = costs_[node];
@@ -201,22 +226,27 @@ class Bounder {
 
   void AddTransfer(NodeId start, int64_t stream_work, int64_t queue_work, int64_t link_work) {
     const GroupId group = graph_.collective(start).group;
-    const int64_t head = heads_[start] + launch_;
-    const int64_t tail = TailOfTransfer(start);
-    stream_.push_back({heads_[start], stream_work, tail});
-    queues_[group.index()].push_back({head, queue_work, tail});
-    links_[link_of_[group]].push_back({head + costs_[start].latency.count(), link_work, tail});
+    const NodeId wait = graph_.first_wait(start);
+    const auto add = [&](int32_t resource, int64_t work, int64_t delay) {
+      resources_[resource].push_back({work, heads_[start] + delay, TailOfTransfer(start),
+                                      after_[start], wait.valid() ? before_[wait] : exit()});
+    };
+    add(0, stream_work, 0);
+    add(1 + group.index(), queue_work, launch_);
+    add(1 + graph_.groups().size() + link_of_[group], link_work,
+        launch_ + costs_[start].latency.count());
   }
 
   const Graph& graph_;
   int64_t launch_;
   IdVector<GroupId, int32_t> link_of_;
   IdVector<NodeId, internal::TransferCost> costs_;
-  IdVector<NodeId, int64_t> heads_;  // The longest path before a node,
-  IdVector<NodeId, int64_t> tails_;  // and after it.
-  std::vector<Job> stream_;
-  std::vector<std::vector<Job>> queues_;
-  std::vector<std::vector<Job>> links_;
+  IdVector<NodeId, int64_t> heads_;   // The longest path before a node,
+  IdVector<NodeId, int64_t> tails_;   // and after it.
+  IdVector<NodeId, int32_t> after_;   // The last milestone that a node follows,
+  IdVector<NodeId, int32_t> before_;  // and the first that follows it.
+  std::vector<int64_t> gaps_ = {0};
+  std::vector<std::vector<Job>> resources_;  // The stream, then the queues, then the links.
 };
 
 }  // namespace

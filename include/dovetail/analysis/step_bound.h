@@ -12,10 +12,10 @@ namespace dovetail {
 
 // No legal plan on one stream has a shorter step, whatever its order, buckets and memory.
 //
-// The stream, each queue and each link can do one thing at a time, and each piece of work on them
-// has a longest path before and after it. This is the longest that any of them needs even if it
-// may interrupt its work, with every collective at the lowest cost that any bucket could give it.
-// O((n + e) log n). Fails as Simulate() does on the listed order.
+// The stream, each queue and each link do one thing at a time. The bound gives every collective
+// the lowest cost that any bucket could, and then takes the longer of two relaxations: each
+// resource alone, free to interrupt its work; and all the work that must fall between the
+// transfers of a longest path. O((n + e) log n). Fails as Simulate() does on the listed order.
 absl::StatusOr<Nanoseconds> StepBound(const Graph& graph);
 
 }  // namespace dovetail

@@ -97,6 +97,13 @@ std::vector<Policy> FirstPolicies(const TaskGraph& graph, const Constraints& con
           LargestMember(graph, graph.families[family], own.full_size, price_percent);
     }
   }
+  // Where latency is all that counts, the fewest transfers win.
+  for (FamilyPolicy& own : policies.emplace_back(common).families) {
+    if (own.hard_size_limit < 0) continue;
+    own.largest_member = own.full_size = own.end_size = own.hard_size_limit;
+    own.fill_percent = 100;
+    own.patient = true;
+  }
   policies.push_back(std::move(common));
   return policies;
 }

@@ -164,15 +164,20 @@ bool LaunchPlanner::CanGrow(const Lane& lane) {
 
 void LaunchPlanner::Consider(const Lane& lane, FlowIndex head, const Moment& moment) {
   const Flow& flow = graph_.flows[head];
-  const int64_t horizon = moment.next_chance + std::max(lane.preparation, flow.feed_time);
-  if (network_.DrainTime(flow.queue) > horizon) return;
+  const Family& family = graph_.families[lane.family];
+  const int64_t preparation = std::max(lane.preparation, flow.feed_time);
+  const int64_t horizon = moment.next_chance + preparation;
+  const bool runs_dry = network_.DrainTime(flow.queue) <= horizon;
+  // A launch costs nothing in a stall.
+  const bool is_free = moment.stalls && policy_->launches_in_stalls && family.prefetches &&
+                       moment.now + preparation < moment.next_chance;
+  if (!runs_dry && !is_free) return;
 
   const FamilyPolicy& policy = policy_->families[lane.family];
   const int64_t slack = Slack(lane, head, moment);
-  const bool urgent = slack <= policy.lead || moment.out_of_work;
+  const bool urgent = runs_dry && ((slack <= policy.lead && !policy.patient) || moment.out_of_work);
   if (policy.yield > (urgent ? 1 : 0) && network_.LinkDrainTime(flow.queue) > horizon) return;
 
-  const Family& family = graph_.families[lane.family];
   Launch launch{.first = head, .max_bytes = BucketSize(lane, head, slack)};
   int64_t worthwhile = Percent(std::max<int64_t>(launch.max_bytes, 0), policy.fill_percent);
   Tier tier = Tier::kUrgent;
@@ -183,7 +188,8 @@ void LaunchPlanner::Consider(const Lane& lane, FlowIndex head, const Moment& mom
   } else if (!urgent) {
     tier = Tier::kFreesMemory;
     // Held any longer, the bucket might find no room to be packed.
-    if (moment.out_of_memory || moment.free_memory < 2 * lane.ready_bytes) worthwhile = 0;
+    const int64_t needed = policy.patient ? lane.ready_bytes : 2 * lane.ready_bytes;
+    if (moment.out_of_memory || moment.free_memory < needed) worthwhile = 0;
   }
   if (!urgent && lane.ready_bytes < worthwhile && CanGrow(lane)) return;
   proposals_.push_back({tier, need_rank_[head], launch});

@@ -24,6 +24,7 @@ struct Moment {
   int64_t next_chance = 0;  // When it could launch again if it does not now.
   int64_t progress = 0;     // In the units of Ranking::needed_at.
   int64_t free_memory = 0;  // Once the next op has its own.
+  bool stalls = false;      // No op can run until then.
   bool out_of_memory = false;
   bool out_of_work = false;  // Nothing runs or is in flight, so nothing is worth holding back.
 };

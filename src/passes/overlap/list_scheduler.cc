@@ -71,6 +71,7 @@ bool ListScheduler::TakeStep() {
     moment.free_memory = ledger_.room_now() - ledger_.rise(next);
   } else {
     if (draft_.order.size() != emitted) return true;
+    moment.stalls = true;
     moment.out_of_work = network_.idle();
     moment.next_chance = moment.out_of_work ? moment.now : network_.EarliestEnd();
     moment.free_memory = ledger_.room_now();

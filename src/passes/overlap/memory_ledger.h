@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "passes/overlap/profile_tree.h"
+#include "analysis/profile_tree.h"
 #include "passes/overlap/task_graph.h"
 
 namespace dovetail::internal {

@@ -1,6 +1,7 @@
 #include "passes/overlap/moves.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "analysis/shared_link.h"
@@ -22,6 +23,11 @@ void Scale(int64_t& amount, int notches, int64_t least, int64_t most) {
   for (int i = 0; i > notches; --i) amount = amount > least ? Percent(amount, 71) : 0;
 }
 
+std::array<RankingPolicy, 3> RankingPresets() {
+  return {RankingPolicy{.defers_light_ops = true, .transfer_percent = 140, .queue_percent = 100},
+          RankingPolicy{.freedom_percent = 100}, RankingPolicy{.transfer_percent = 280}};
+}
+
 }  // namespace
 
 Neighbourhood::Neighbourhood(const TaskGraph& graph, const Constraints& constraints)
@@ -40,37 +46,45 @@ Neighbourhood::Neighbourhood(const TaskGraph& graph, const Constraints& constrai
     const std::vector<CollectiveKind>& kinds = constraints.buckets.kinds;
     if (sizes.size() < 3 || std::count(kinds.begin(), kinds.end(), family.kind) == 0)
       sizes.resize(1);
-    // Sizes within half again of each other count as one.
+    // Sizes within a quarter of each other count as one.
     std::sort(sizes.begin(), sizes.end(), std::greater<>());
     sizes.erase(std::unique(sizes.begin(), sizes.end(),
-                            [](int64_t a, int64_t b) { return b >= 0 && 3 * b >= 2 * a; }),
+                            [](int64_t a, int64_t b) { return b >= 0 && 5 * b >= 4 * a; }),
                 sizes.end());
     std::reverse(sizes.begin(), sizes.end());
     mean_durations_.push_back(duration / Count(family.flows));
     shares_link_.push_back(sharers[link_of[GroupId(family.queue)]] > 1);
   }
 
-  using enum Knob;
-  for (const Knob knob : {kFreedom, kFullSize, kTransferWeight, kQueueWeight, kPrefetchReserve,
-                          kLead, kFill, kClock, kFillerReserve, kShrink, kGrowth, kEndSize}) {
-    AddMoves(knob, kNone);
-  }
   std::vector<int32_t> busiest(graph.families.size());
   std::iota(busiest.begin(), busiest.end(), 0);
   std::stable_sort(busiest.begin(), busiest.end(),
                    [&](int32_t a, int32_t b) { return durations[a] > durations[b]; });
-  for (const Knob knob :
-       {kLargestMember, kYield, kFullSize, kLead, kFill, kShrink, kGrowth, kEndSize}) {
-    const bool done = busiest.size() == 1 && knob != kLargestMember && knob != kYield;
-    for (const int32_t family : busiest) {
-      if (!done) AddMoves(knob, family);
-    }
+  ListMoves(busiest);
+}
+
+void Neighbourhood::ListMoves(absl::Span<const int32_t> families) {
+  using enum Knob;
+  for (int preset = 0; preset < Count(RankingPresets()); ++preset)
+    moves_.push_back({kRankingPreset, kNone, preset});
+  for (const Knob knob : {kLaunchInStalls, kFullSize, kPrefetchReserve}) AddMoves(knob, kNone);
+  for (const int32_t family : families) {
+    for (const Knob knob : {kLargestMember, kYield}) AddMoves(knob, family);
+  }
+  for (const Knob knob : {kTransferWeight, kLead, kFill, kClock, kShrink, kGrowth, kQueueWeight,
+                          kFreedom, kLightOps, kFillerReserve, kEndSize, kPatience}) {
+    AddMoves(knob, kNone);
+  }
+  if (families.size() == 1) return;
+  for (const Knob knob : {kFullSize, kLead, kFill, kShrink, kGrowth, kEndSize, kPatience}) {
+    for (const int32_t family : families) AddMoves(knob, family);
   }
 }
 
 bool Neighbourhood::Matters(Knob knob, int32_t family) const {
   if (knob == Knob::kYield) return shares_link_[family];
-  if (knob == Knob::kPrefetchReserve) return graph_.families[family].prefetches;
+  if (knob == Knob::kPrefetchReserve || knob == Knob::kLaunchInStalls)
+    return graph_.families[family].prefetches;
   if (knob == Knob::kQueueWeight) return !graph_.families[family].prefetches;
   if (knob == Knob::kClock) return constraints_.must_stay_hidden.empty();
   if (knob < Knob::kLargestMember) return true;
@@ -90,6 +104,16 @@ void Neighbourhood::AddMoves(Knob knob, int32_t family) {
 void Neighbourhood::Apply(const Move& move, Policy& policy) const {
   const int64_t memory = constraints_.memory_limit;
   switch (move.knob) {
+    case Knob::kRankingPreset:
+      policy.ranking =
+          RankingPresets()[static_cast<size_t>(move.notches) % RankingPresets().size()];
+      return;
+    case Knob::kLightOps:
+      policy.ranking.defers_light_ops = move.notches > 0;
+      return;
+    case Knob::kLaunchInStalls:
+      policy.launches_in_stalls = move.notches > 0;
+      return;
     case Knob::kFreedom:
       return Climb<int>(policy.ranking.freedom_percent, {0, 25, 50, 75, 100}, move.notches);
     case Knob::kTransferWeight:
@@ -127,6 +151,9 @@ void Neighbourhood::Apply(const Move& move, int32_t family, FamilyPolicy& policy
       return Climb<int>(policy.shrink_percent, kRamp, move.notches);
     case Knob::kFill:
       return Climb<int>(policy.fill_percent, {0, 25, 50, 75, 100}, move.notches);
+    case Knob::kPatience:
+      policy.patient = move.notches > 0;
+      return;
     case Knob::kLead:
       return Scale(policy.lead, 2 * move.notches, mean_durations_[family] / 4, kMaxQuantity);
     default:
@@ -137,12 +164,19 @@ void Neighbourhood::Apply(const Move& move, int32_t family, FamilyPolicy& policy
 void Neighbourhood::Perturb(Random& random, Policy& policy) const {
   const FlowIndex index = random.Below(Count(graph_.flows));
   const Flow& flow = graph_.flows[index];
-  if (flow.bucketable && random.Chance(50)) {
-    FlowPolicy& own = policy.flows[index];
-    if (random.Chance(50)) {
-      own.switches_sides = !own.switches_sides;
-    } else {
-      own.size_percent = random.Between(0, 200);
+  if (flow.bucketable && random.Chance(70)) {
+    // A stretch of its family, as the best buckets differ from one phase of a step to the next.
+    const std::vector<FlowIndex>& family = graph_.families[flow.family].flows;
+    const int32_t reach = 1 + (Count(family) >> random.Between(1, 7));
+    const auto at = std::lower_bound(family.begin(), family.end(), index) - family.begin();
+    const bool switches = random.Chance(50);
+    const bool side = !policy.flows[index].switches_sides;
+    const int scale_percent = random.Between(40, 180);
+    for (FlowIndex other : absl::MakeSpan(family).subspan(
+             std::max<std::ptrdiff_t>(at - reach + 1, 0), 2 * reach - 1)) {
+      FlowPolicy& own = policy.flows[other];
+      if (switches && graph_.flows[other].bytes == flow.bytes) own.switches_sides = side;
+      if (!switches) own.size_percent = std::min(own.size_percent * scale_percent / 100 + 1, 800);
     }
     return;
   }

@@ -12,11 +12,14 @@
 namespace dovetail::internal {
 
 enum class Knob : uint8_t {
+  kRankingPreset,  // Several of the next four at once. Its notches say which.
   kFreedom,
+  kLightOps,
   kTransferWeight,
   kQueueWeight,
   kPrefetchReserve,
   kFillerReserve,
+  kLaunchInStalls,
   kClock,
   // Each family has its own of these.
   kLargestMember,
@@ -26,6 +29,7 @@ enum class Knob : uint8_t {
   kShrink,
   kFill,
   kLead,
+  kPatience,
   kYield,
 };
 
@@ -43,10 +47,11 @@ class Neighbourhood {
   const std::vector<Move>& moves() const { return moves_; }
 
   void Apply(const Move& move, Policy& policy) const;
-  // Makes an exception for one collective or op.
+  // Makes an exception for some collectives, or for one op.
   void Perturb(Random& random, Policy& policy) const;
 
  private:
+  void ListMoves(absl::Span<const int32_t> families);
   void AddMoves(Knob knob, int32_t family);
   bool Matters(Knob knob, int32_t family) const;
   void Apply(const Move& move, int32_t family, FamilyPolicy& policy) const;

@@ -18,10 +18,11 @@ constexpr int64_t Percent(int64_t amount, int percent) {
 
 // Ops run by their latest start in a schedule that is laid out backwards from the end.
 struct RankingPolicy {
-  int freedom_percent = 0;     // How far an op may slip from its base position towards the end.
-  int transfer_percent = 100;  // How much of a transfer's time its producers must allow for.
-  int queue_percent = 0;       // The same for the transfers behind it in its queue.
-  std::vector<std::pair<int32_t, int64_t>> nudges;  // Tasks that are due earlier, by how much.
+  int freedom_percent = 0;        // How far an op may slip from its base position towards the end.
+  bool defers_light_ops = false;  // Those that feed no sizeable transfer slip freely.
+  int transfer_percent = 100;     // How much of a transfer's time its producers must allow for.
+  int queue_percent = 0;          // The same for the transfers behind it in its queue.
+  std::vector<std::pair<int32_t, int64_t>> nudges{};  // Tasks that are due earlier, by how much.
 
   bool operator==(const RankingPolicy&) const = default;
 };
@@ -36,6 +37,7 @@ struct FamilyPolicy {
   int shrink_percent = 0;  // Of the bytes left.
   int fill_percent = 0;    // How full a bucket must be to leave before it is urgent.
   int64_t lead = 0;        // A collective is urgent once it has less slack than this.
+  bool patient = false;    // Nothing is urgent as long as anything else runs or is in flight.
   int yield = 0;           // 1: leaves its link to other groups until urgent. 2: even then.
 };
 
@@ -49,9 +51,10 @@ struct Policy {
   RankingPolicy ranking;
   std::vector<FamilyPolicy> families;
   std::vector<FlowPolicy> flows;
-  int64_t prefetch_reserve = 0;  // Memory that a prefetch leaves free until it is urgent.
-  int64_t filler_reserve = 0;    // The same for an op that runs early to fill a stall.
-  int clock_percent = 100;       // Plans as if transfers took this long.
+  int64_t prefetch_reserve = 0;    // Memory that a prefetch leaves free until it is urgent.
+  int64_t filler_reserve = 0;      // The same for an op that runs early to fill a stall.
+  bool launches_in_stalls = true;  // Queues prefetches ahead of need while the stream is idle.
+  int clock_percent = 100;         // Plans as if transfers took this long.
 };
 
 }  // namespace dovetail::internal

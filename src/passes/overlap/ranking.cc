@@ -10,6 +10,9 @@ namespace {
 
 int64_t RankedTime(const Task& task) { return task.kind == TaskKind::kOp ? task.time : 0; }
 
+// It is nearly all latency, so it adds next to nothing to a bucket.
+bool IsSlight(const Flow& flow) { return 8 * (flow.duration - flow.latency) < flow.latency; }
+
 class Ranker {
  public:
   Ranker(const TaskGraph& graph, const RankingPolicy& policy, bool keep_collective_order)
@@ -51,22 +54,36 @@ class Ranker {
     return deadline;
   }
 
+  // Tasks that lead to no transfer worth hiding, such as the gradient of a bias. Saved for last,
+  // they hide the final transfers without adding to them.
+  std::vector<char> LightTasks() const {
+    std::vector<char> light(graph_.size(), policy_.defers_light_ops);
+    for (TaskIndex index = graph_.size() - 1; policy_.defers_light_ops && index >= 0; --index) {
+      const Task& task = graph_.tasks[index];
+      light[index] = task.kind != TaskKind::kStart || IsSlight(graph_.flows[task.flow]);
+      for (TaskIndex next : graph_.successors[index]) light[index] &= light[next];
+    }
+    return light;
+  }
+
   // An op keeps its base position unless a transfer that it feeds pulls it ahead. That leaves just
   // enough other ops, such as weight gradients, behind to hide the transfer.
   std::vector<int64_t> LatestStarts() const {
     std::vector<int64_t> starts(graph_.size());
     for (const auto& [task, earlier] : policy_.nudges) starts[task] -= earlier;
     std::vector<int64_t> queue_starts(graph_.graph->groups().size(), end_);
+    const std::vector<char> light = LightTasks();
     int64_t work_after = 0;
     for (TaskIndex index = graph_.size() - 1; index >= 0; --index) {
       const Task& task = graph_.tasks[index];
       int64_t start = Deadline(index, starts, policy_.transfer_percent);
-      if (RankedTime(task) > 0) {
+      if (RankedTime(task) > 0 && !light[index]) {
         start = std::min(start, end_ - Percent(work_after, 100 - policy_.freedom_percent));
       }
       start += starts[index] - task.time;
       work_after += RankedTime(task);
-      if (task.kind == TaskKind::kStart && policy_.queue_percent > 0) {
+      if (task.kind == TaskKind::kStart && policy_.queue_percent > 0 &&
+          !IsSlight(graph_.flows[task.flow])) {
         const Flow& flow = graph_.flows[task.flow];
         if (!graph_.families[flow.family].prefetches) {
           const int64_t busy = Percent(flow.duration - flow.latency, policy_.queue_percent);

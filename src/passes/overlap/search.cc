@@ -1,6 +1,7 @@
 #include "passes/overlap/search.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -18,6 +19,7 @@ namespace {
 // Plans tuned to the estimates alone are brittle, so a slower network counts too.
 constexpr int kSlowPercent = 125;
 constexpr int kSlowWeightPercent = 30;
+constexpr int64_t kLongSearch = 200;  // Tries.
 
 uint64_t Hash(const Policy& policy) {
   uint64_t hash = 0;
@@ -25,12 +27,13 @@ uint64_t Hash(const Policy& policy) {
     ((hash = Scramble(hash + 1) ^ static_cast<uint64_t>(numbers)), ...);
   };
   const RankingPolicy& ranking = policy.ranking;
-  mix(ranking.freedom_percent, ranking.transfer_percent, ranking.queue_percent,
-      policy.prefetch_reserve, policy.filler_reserve, policy.clock_percent);
+  mix(ranking.freedom_percent, ranking.defers_light_ops, policy.launches_in_stalls,
+      ranking.transfer_percent, ranking.queue_percent, policy.prefetch_reserve,
+      policy.filler_reserve, policy.clock_percent);
   for (const auto& [task, earlier] : ranking.nudges) mix(task, earlier);
   for (const FamilyPolicy& family : policy.families) {
-    mix(family.largest_member, family.lead, family.yield, family.end_size, family.full_size,
-        family.growth_percent, family.shrink_percent, family.fill_percent);
+    mix(family.largest_member, family.lead, family.yield, family.patient, family.end_size,
+        family.full_size, family.growth_percent, family.shrink_percent, family.fill_percent);
   }
   for (const FlowPolicy& flow : policy.flows) mix(2 * flow.size_percent + flow.switches_sides);
   return hash;
@@ -50,7 +53,7 @@ class Climber {
         seeds_(FirstPolicies(tasks_, constraints, constraints.memory_limit - base.peak.count())),
         policy_(seeds_.front()) {}
 
-  int64_t cost() const { return cost_; }
+  int64_t cost() const { return record_; }
   int32_t task_count() const { return tasks_.size(); }
   int64_t tries() const { return tries_; }
   std::optional<Plan> BestPlan() const {
@@ -74,7 +77,7 @@ class Climber {
   bool Finished() const {
     const int64_t bound = options_.bound.count();
     const int64_t close = bound + (bound >> (6 + options_.effort));
-    return tries_ >= budget_ || cost_ <= close + Percent(close, kSlowWeightPercent) ||
+    return tries_ >= budget_ || best_cost_ <= close + Percent(close, kSlowWeightPercent) ||
            !CheckCancelled(options_.cancel).ok();
   }
 
@@ -92,7 +95,7 @@ class Climber {
   void Wander() {
     Policy changed = policy_;
     const std::vector<Move>& moves = neighbourhood_.moves();
-    if (random_.Chance(tries_ > 300 ? 50 : 10)) {
+    if (random_.Chance(budget_ > kLongSearch ? 50 : 20)) {
       neighbourhood_.Perturb(random_, changed);
     } else {
       for (int count = random_.Between(1, 3); count > 0; --count) {
@@ -101,16 +104,18 @@ class Climber {
         neighbourhood_.Apply(move, changed);
       }
     }
-    Try(changed, true);
+    // A long search may step down a little, to get off a local peak.
+    const int64_t left = budget_ - tries_;
+    Try(changed, left > kLongSearch ? (record_ >> 9) / budget_ * left + 1 : 1);
   }
 
-  int64_t Cost(const Draft& draft) {
+  int64_t Cost(const Draft& draft, int64_t to_beat) {
     const int percent = 100 + options_.safety_margin_percent;
     const Timing planned = Replay(draft, percent, network_);
     const int64_t penalty =
         std::min(planned.step / 64 + 1, kMaxTotal / (planned.forbidden_stalls + 1)) *
         planned.forbidden_stalls;
-    if (planned.step + Percent(planned.step, kSlowWeightPercent) > std::max(cost_, best_cost_))
+    if (planned.step + Percent(planned.step, kSlowWeightPercent) > std::max(to_beat, best_cost_))
       return kNever;
     const Timing slow = Replay(draft, percent * kSlowPercent / 100, network_);
     const int64_t cost = planned.step + Percent(slow.step, kSlowWeightPercent) + penalty;
@@ -124,8 +129,8 @@ class Climber {
     return cost;
   }
 
-  // Moves to the policy if it is better.
-  bool Try(const Policy& policy, bool or_equal = false) {
+  // Moves to the policy if it is better, or within `tolerance` of the record.
+  bool Try(const Policy& policy, int64_t tolerance = 0) {
     if (!tried_.insert(Hash(policy)).second) return false;
     ++tries_;
     const bool reranks = ranking_.by_rank.empty() || policy.ranking != policy_.ranking;
@@ -133,11 +138,13 @@ class Climber {
     if (reranks) ranking = Rank(tasks_, policy.ranking, constraints_.keep_collective_order);
     const int clock_percent = policy.clock_percent * (100 + options_.safety_margin_percent) / 100;
     const Draft* draft = scheduler_.Run(policy, reranks ? ranking : ranking_, clock_percent);
-    const int64_t cost = draft != nullptr ? Cost(*draft) : kNever;
-    if (cost > cost_ || (cost == cost_ && !or_equal)) return false;
+    const int64_t to_beat = record_ == kNever ? kNever : record_ + tolerance;
+    const int64_t cost = draft != nullptr ? Cost(*draft, to_beat) : kNever;
+    if (cost >= to_beat) return false;
     if (reranks) ranking_ = std::move(ranking);
     policy_ = policy;
-    return cost < std::exchange(cost_, cost);
+    record_ = std::min(record_, cost);
+    return true;
   }
 
   const Constraints& constraints_;
@@ -154,7 +161,7 @@ class Climber {
 
   Policy policy_;
   Ranking ranking_;
-  int64_t cost_ = kNever;
+  int64_t record_ = kNever;
   // The best of those that may be returned. The climb itself may pass through others.
   Draft best_;
   int64_t best_cost_ = kNever;
@@ -178,8 +185,9 @@ absl::Status CheckTimes(const Graph& graph, int safety_margin_percent) {
 // Small graphs get more tries, as they are cheap, and huge ones fewer.
 int64_t TryBudget(int32_t task_count, int effort) {
   const int64_t at_default =
-      std::clamp<int64_t>(6'000'000 / task_count, 24, 96) + 4000 / task_count;
-  return (at_default << effort) / 8;
+      std::clamp<int64_t>(4'000'000 / task_count, 20, 56) + 2500 / task_count;
+  constexpr std::array<int64_t, 10> kEighths = {1, 2, 4, 8, 18, 42, 96, 220, 500, 1150};
+  return at_default * kEighths[effort] / 8;
 }
 
 }  // namespace
