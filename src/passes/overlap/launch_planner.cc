@@ -30,19 +30,25 @@ void LaunchPlanner::Reset(const Policy& policy, const Ranking& ranking) {
   FindLatestStarts();
 }
 
+LaunchPlanner::LaneKind LaunchPlanner::KindOfLane(FlowIndex index) const {
+  const Flow& flow = graph_.flows[index];
+  const FamilyPolicy& policy = policy_->families[flow.family];
+  const bool small = (flow.bytes <= policy.largest_member) != policy_->flows[index].switches_sides;
+  if (!small || !flow.bucketable || policy.hard_size_limit < 0) return kAlone;
+  const bool saved = policy_->ranking.defers_light_ops && flow.is_slight() &&
+                     !graph_.families[flow.family].prefetches;
+  return saved ? kSavedForLast : kInBuckets;
+}
+
 void LaunchPlanner::AssignLanes() {
   lanes_.clear();
   for (int32_t family = 0; family < Count(graph_.families); ++family) {
-    lanes_.push_back({.family = family, .buckets = false});
-    lanes_.push_back({.family = family, .buckets = true});
+    for (const LaneKind kind : {kAlone, kInBuckets, kSavedForLast})
+      lanes_.push_back({family, kind});
   }
   for (FlowIndex index = 0; index < Count(graph_.flows); ++index) {
     const Flow& flow = graph_.flows[index];
-    const FamilyPolicy& policy = policy_->families[flow.family];
-    const bool small =
-        (flow.bytes <= policy.largest_member) != policy_->flows[index].switches_sides;
-    lane_of_[index] =
-        2 * flow.family + (small && flow.bucketable && policy.hard_size_limit >= 0 ? 1 : 0);
+    lane_of_[index] = kLaneKinds * flow.family + KindOfLane(index);
     Lane& lane = lanes_[lane_of_[index]];
     ++lane.left_count;
     lane.left_bytes += flow.bytes;
@@ -50,7 +56,7 @@ void LaunchPlanner::AssignLanes() {
   int32_t slots = 0;
   for (Lane& lane : lanes_) {
     lane.first_slot = std::exchange(slots, slots + lane.left_count);
-    if (!lane.buckets || lane.left_count == 0) continue;
+    if (!lane.buckets() || lane.left_count == 0) continue;
     const int64_t size = std::min(policy_->families[lane.family].full_size, lane.left_bytes);
     const int64_t time = graph_.families[lane.family].curve->At(Bytes(size)).count();
     lane.bytes_per_microsecond = size / (time / 1000 + 1) + 1;
@@ -75,7 +81,7 @@ void LaunchPlanner::FindLatestStarts() {
     if (!graph_.families[flow.family].prefetches) continue;
     const Lane& lane = lanes_[lane_of_[index]];
     const int64_t share =
-        lane.buckets
+        lane.buckets()
             ? std::min(flow.bytes / lane.bytes_per_microsecond, flow.duration / 1000) * 1000
             : flow.duration;
     next_start[flow.queue] = std::min(latest_start_[index], next_start[flow.queue] - share);
@@ -134,15 +140,16 @@ absl::Span<const Launch> LaunchPlanner::Propose(const Moment& moment) {
 int64_t LaunchPlanner::Slack(const Lane& lane, FlowIndex head, const Moment& moment) const {
   const int64_t begin = std::max(network_.DrainTime(graph_.flows[head].queue), moment.next_chance);
   int64_t slack = latest_start_[head] - moment.progress - (begin - moment.now);
-  if (lane.buckets && !graph_.families[lane.family].prefetches) {
+  if (lane.buckets() && !graph_.families[lane.family].prefetches) {
     slack -= std::min(lane.ready_bytes / lane.bytes_per_microsecond, kMaxQuantity / 1000) * 1000;
   }
   return slack;
 }
 
 int64_t LaunchPlanner::BucketSize(const Lane& lane, FlowIndex head, int64_t slack) const {
-  if (!lane.buckets) return -1;
+  if (!lane.buckets()) return -1;
   const FamilyPolicy& policy = policy_->families[lane.family];
+  if (lane.kind == kSavedForLast) return policy.hard_size_limit;
   const Wide in_time = Wide{std::max<int64_t>(slack, 0) / 2000} * lane.bytes_per_microsecond;
   const int64_t growing = std::max(Percent(lane.sent_bytes, policy.growth_percent),
                                    static_cast<int64_t>(std::min<Wide>(in_time, kMaxQuantity)));
@@ -163,6 +170,10 @@ bool LaunchPlanner::CanGrow(const Lane& lane) {
 }
 
 void LaunchPlanner::Consider(const Lane& lane, FlowIndex head, const Moment& moment) {
+  // Until then its feeders fill stalls.
+  const bool is_last = moment.out_of_work || (moment.stalls && !CanGrow(lane));
+  if (lane.kind == kSavedForLast && !is_last && !moment.out_of_memory) return;
+
   const Flow& flow = graph_.flows[head];
   const Family& family = graph_.families[lane.family];
   const int64_t preparation = std::max(lane.preparation, flow.feed_time);

@@ -58,10 +58,12 @@ class LaunchPlanner {
   }
 
  private:
-  // Each family has two lanes: one for what goes alone, and one for what goes in buckets.
+  // Each family has one lane of each kind.
+  enum LaneKind { kAlone, kInBuckets, kSavedForLast, kLaneKinds };
   struct Lane {
+    bool buckets() const { return kind != kAlone; }
     int32_t family = 0;
-    bool buckets = false;
+    LaneKind kind = kAlone;
     int32_t first_slot = 0;
     FlowIndex head = kNone;  // The ready one that is needed first.
     int32_t ready_count = 0;
@@ -79,6 +81,7 @@ class LaunchPlanner {
     Launch launch;
   };
 
+  LaneKind KindOfLane(FlowIndex index) const;
   void AssignLanes();
   void FindLatestStarts();
   void Consider(const Lane& lane, FlowIndex head, const Moment& moment);

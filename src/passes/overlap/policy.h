@@ -18,10 +18,11 @@ constexpr int64_t Percent(int64_t amount, int percent) {
 
 // Ops run by their latest start in a schedule that is laid out backwards from the end.
 struct RankingPolicy {
-  int freedom_percent = 0;        // How far an op may slip from its base position towards the end.
-  bool defers_light_ops = false;  // Those that feed no sizeable transfer slip freely.
-  int transfer_percent = 100;     // How much of a transfer's time its producers must allow for.
-  int queue_percent = 0;          // The same for the transfers behind it in its queue.
+  int freedom_percent = 0;  // How far an op may slip from its base position towards the end.
+  // Saves slight transfers, and the ops that feed no others, for last.
+  bool defers_light_ops = false;
+  int transfer_percent = 100;  // How much of a transfer's time its producers must allow for.
+  int queue_percent = 0;       // The same for the transfers behind it in its queue.
   std::vector<std::pair<int32_t, int64_t>> nudges{};  // Tasks that are due earlier, by how much.
 
   bool operator==(const RankingPolicy&) const = default;

@@ -10,9 +10,6 @@ namespace {
 
 int64_t RankedTime(const Task& task) { return task.kind == TaskKind::kOp ? task.time : 0; }
 
-// It is nearly all latency, so it adds next to nothing to a bucket.
-bool IsSlight(const Flow& flow) { return 8 * (flow.duration - flow.latency) < flow.latency; }
-
 class Ranker {
  public:
   Ranker(const TaskGraph& graph, const RankingPolicy& policy, bool keep_collective_order)
@@ -60,7 +57,7 @@ class Ranker {
     std::vector<char> light(graph_.size(), policy_.defers_light_ops);
     for (TaskIndex index = graph_.size() - 1; policy_.defers_light_ops && index >= 0; --index) {
       const Task& task = graph_.tasks[index];
-      light[index] = task.kind != TaskKind::kStart || IsSlight(graph_.flows[task.flow]);
+      light[index] = task.kind != TaskKind::kStart || graph_.flows[task.flow].is_slight();
       for (TaskIndex next : graph_.successors[index]) light[index] &= light[next];
     }
     return light;
@@ -83,7 +80,7 @@ class Ranker {
       start += starts[index] - task.time;
       work_after += RankedTime(task);
       if (task.kind == TaskKind::kStart && policy_.queue_percent > 0 &&
-          !IsSlight(graph_.flows[task.flow])) {
+          !graph_.flows[task.flow].is_slight()) {
         const Flow& flow = graph_.flows[task.flow];
         if (!graph_.families[flow.family].prefetches) {
           const int64_t busy = Percent(flow.duration - flow.latency, policy_.queue_percent);

@@ -37,6 +37,8 @@ struct Task {
 
 // One collective, from its feeders to its first wait.
 struct Flow {
+  // Nearly all latency, so it adds next to nothing to a bucket.
+  bool is_slight() const { return duration - latency < latency / 8; }
   TaskIndex first_task = kNone;  // Each feeder has one successor: the next, and last the start.
   TaskIndex start = kNone;
   TaskIndex wait = kNone;
