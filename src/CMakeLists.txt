@@ -37,8 +37,8 @@ if(DOVETAIL_CLI AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
   set_target_properties(dovetail_cli PROPERTIES
     OUTPUT_NAME dovetail RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_compile_features(dovetail_cli PRIVATE cxx_std_20)
-  # Nothing here is hot, and CLI11 and the JSON reports compile several times faster.
-  target_compile_options(dovetail_cli PRIVATE -O0)
+  # Nothing here is hot. But unoptimised, its copies of std:: templates would slow the library down.
+  target_compile_options(dovetail_cli PRIVATE -O1)
   target_include_directories(dovetail_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(dovetail_cli PRIVATE dovetail::io CLI11::CLI11 absl::strings fmt::fmt
                         nlohmann_json::nlohmann_json)
