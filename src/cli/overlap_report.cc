@@ -4,6 +4,7 @@
 #include <map>
 
 #include "dovetail/analysis/overlap.h"
+#include "ir/limits.h"
 
 namespace dovetail::cli {
 namespace {
@@ -76,7 +77,8 @@ class BoundsTable {
   }
 
   static std::string Percent(Nanoseconds part, Nanoseconds whole) {
-    return whole == Nanoseconds() ? "-" : fmt::format("{}%", part.count() * 100 / whole.count());
+    if (whole == Nanoseconds()) return "-";
+    return fmt::format("{}%", static_cast<int>(internal::Wide{part.count()} * 100 / whole.count()));
   }
 
   ExposedTable table_;

@@ -153,12 +153,10 @@ class FlowTracker {
     }
     if (cautious_) return;
     for (int inner = Now() - 1; inner >= entry.first_inner; --inner) {
-      const EntryKind kind = entries_[inner].kind;
-      if (kind == EntryKind::kCollective) break;
+      if (entries_[inner].kind == EntryKind::kCollective) break;
       const Footprint& part = flow_.footprints[inner];
       std::vector<Access>& reads = Current().reads;
-      const std::vector<Access>& made = kind == EntryKind::kOpenedOp ? part.reads : part.writes;
-      reads.insert(reads.end(), made.begin(), made.end());
+      reads.insert(reads.end(), part.writes.begin(), part.writes.end());
       for (const LifeId life : part.makes) reads.push_back(Whole(life));
     }
   }
@@ -167,11 +165,10 @@ class FlowTracker {
   // taken to write what it allocated and left unfilled, or all that it made if it launched kernels.
   void TrackLabel(const Entry& entry, const TraceNode& node) {
     const bool launched = times_ != nullptr && times_->nodes[entry.node].own_kernels.count() > 0;
-    if (node.inputs.empty()) {
+    if (node.inputs.empty() || node.role != Role::kLabel) {
       Current().unknown = launched || trace_.name(entry.node).starts_with("triton_");
       return;
     }
-    if (node.role != Role::kLabel) return;
     for (int inner = Now() - 1; inner >= entry.first_inner; --inner) {
       if (trace_.nodes[entries_[inner].node].parent != entry.node) continue;
       for (const LifeId life : flow_.footprints[inner].makes) {

@@ -67,10 +67,10 @@ Thread WithNamesOf(Thread thread, const Thread& other) {
 }
 
 // Walks both in step. Where they differ it skips to the next place at which a run of names agrees,
-// unless that would leave too few events for the nodes that remain.
+// if that is near. Only the first skip may be long, over events that the nodes can spare.
 void Align(const Thread& nodes, const Thread& events, Matches& matches) {
   constexpr int kRun = 4;
-  constexpr int kSlack = 32;
+  constexpr int kNear = 64;
   using Run = std::array<int32_t, kRun>;
   const auto run_at = [](const Thread& thread, int first) {
     Run run{};
@@ -88,8 +88,8 @@ void Align(const Thread& nodes, const Thread& events, Matches& matches) {
     if (!in_step || events[next].name != nodes[node].name) {
       const std::vector<int>& candidates = places[run_at(nodes, node)];
       const auto place = std::lower_bound(candidates.begin(), candidates.end(), next);
-      const int spare = std::max(0, (Count(events) - next) - (Count(nodes) - node));
-      if (place != candidates.end() && *place - next <= spare + kSlack) next = *place;
+      const int spare = next > 0 ? 0 : std::max(0, Count(events) - Count(nodes));
+      if (place != candidates.end() && *place - next <= spare + kNear) next = *place;
     }
     in_step = events[next].name == nodes[node].name;
     if (in_step) matches[TraceNodeId(nodes[node].index)] = events[next++].index;

@@ -124,6 +124,11 @@ class CostMeter {
       Note("device events that no node of the execution trace launched, left out: {} ({})",
            times_.stray_events, FormatTime(times_.stray_time));
     }
+    if (Count(kineto_.host) / 2 > trace_.nodes.size()) {
+      Note(
+          "the Kineto trace covers far more than the execution trace, so the measured time may "
+          "span several steps");
+    }
     std::set<int> ranks = {kineto_.rank.value_or(-1)};
     for (const KinetoTrace& other : other_ranks_) {
       ranks.insert(KinetoTraceData::Of(other).rank.value_or(-1 - Count(ranks)));

@@ -9,6 +9,7 @@
 #include "trace/execution_data.h"
 #include "trace/json_stream.h"
 #include "trace/operators.h"
+#include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {
 namespace {
@@ -59,6 +60,7 @@ absl::Status Nest(std::vector<TraceNode> records, bool sorted, ExecutionTraceDat
   std::sort(places.begin(), places.end(),
             [&](int32_t a, int32_t b) { return records[a].id < records[b].id; });
 
+  IdVector<TraceNodeId, int> depths;
   std::map<int64_t, TraceNodeId> latest;  // By thread.
   for (const int32_t place : places) {
     TraceNode& node = records[place];
@@ -72,6 +74,10 @@ absl::Status Nest(std::vector<TraceNode> records, bool sorted, ExecutionTraceDat
     TraceNodeId parent = std::exchange(latest[node.thread], id);
     while (parent.valid() && !contains(parent)) parent = trace.nodes[parent].parent;
     node.parent = parent;
+    depths.Add(parent.valid() ? depths[parent] + 1 : 1);
+    if (depths[id] > kMaxCallDepth) {
+      return BadInput("node {}: calls nest deeper than the limit of {}", node.id, kMaxCallDepth);
+    }
     trace.nodes.Add(std::move(node));
   }
   return absl::OkStatus();

@@ -1,0 +1,95 @@
+// Small traces in PyTorch's formats, written in a few lines.
+//
+//   ExecutionSketch t;
+//   t.Op("aten::mm", {Tensor(1, 64)}, {Tensor(2, 64)}).AllReduce(Tensor(2, 64)).WaitFor(1);
+//   const Graph graph = Must(ImportTrace(t.Read())).graph;
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "dovetail/trace/read_trace.h"
+
+namespace dovetail {
+
+// One argument or result, as JSON.
+struct TraceValue {
+  std::string value{};
+  std::string type = "Int";
+  std::string shape = "[]";
+  std::string strides = "[]";
+};
+using TraceValues = std::vector<TraceValue>;
+
+// Of floats.
+TraceValue Tensor(int storage, int64_t elements, int64_t offset = 0,
+                  const std::string& device = "cuda:0");
+TraceValue Shaped(int storage, const std::vector<int64_t>& shape);
+TraceValue ListOf(const TraceValue& tensor);
+
+enum class Layout { kFlat, kAttributes };  // Schema 1.0.1, and 1.0.2 and later.
+
+class ExecutionSketch {
+ public:
+  explicit ExecutionSketch(Layout layout = Layout::kAttributes) : layout_(layout) {}
+
+  // `signature` is what follows the name in the schema. Without one the node is a label.
+  ExecutionSketch& Enter(const std::string& name, const std::string& signature = "",
+                         const TraceValues& inputs = {}, const TraceValues& outputs = {});
+  ExecutionSketch& Leave();
+  ExecutionSketch& OnThread(int thread);
+
+  ExecutionSketch& Op(const std::string& name, const TraceValues& inputs,
+                      const TraceValues& outputs);
+  ExecutionSketch& InPlace(const TraceValue& changed, const TraceValue& other);
+  ExecutionSketch& View(const TraceValue& of, const TraceValue& result);
+  ExecutionSketch& Empty(const TraceValue& result);
+  // As NCCL records them, on eight ranks. They are numbered from 1.
+  ExecutionSketch& AllReduce(const TraceValue& tensor);
+  ExecutionSketch& WaitFor(int sequence);
+
+  std::string Json() const;
+  ExecutionTrace Read() const;
+
+ private:
+  struct OpenNode {
+    int id;
+    std::string record;
+  };
+
+  Layout layout_;
+  int next_id_ = 3;
+  int thread_ = 1;
+  int sequence_ = 0;
+  std::vector<OpenNode> open_;
+  std::string records_;
+};
+
+// Times are in microseconds.
+class KinetoSketch {
+ public:
+  explicit KinetoSketch(int rank = 0) : rank_(rank) {}
+
+  KinetoSketch& Host(const std::string& name, double begin, double length, int thread = 1);
+  // With the call that launched it.
+  KinetoSketch& Kernel(const std::string& name, double launched, double begin, double length,
+                       int thread = 1);
+
+  std::string Json() const;
+  KinetoTrace Read() const;
+
+ private:
+  int rank_;
+  int correlation_ = 0;
+  std::string events_;
+};
+
+absl::StatusOr<ExecutionTrace> ReadExecutionText(const std::string& json);
+absl::StatusOr<KinetoTrace> ReadKinetoText(const std::string& json);
+
+// The path of a file in examples/traces.
+std::string Recorded(const std::string& name);
+
+}  // namespace dovetail
