@@ -1,3 +1,8 @@
+# In the latest releases fmt/core.h has fmt::format only on request.
+if(NOT fmt_VERSION OR fmt_VERSION VERSION_GREATER_EQUAL 12)
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+endif()
+
 function(dovetail_sources result)
   list(TRANSFORM ARGN APPEND "/*.cc")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
@@ -7,7 +12,15 @@ endfunction()
 function(dovetail_library target)
   dovetail_sources(sources ${ARGN})
   add_library(${target} ${sources})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    DEFINE_SYMBOL ""  # So the same objects serve a static and a shared library.
+    # Structs grow between minor releases, which keeps sources working but not binaries.
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(BUILD_SHARED_LIBS AND CMAKE_CXX_VISIBILITY_PRESET)
+    # No symbol is marked for export, so a host's hidden default would leave the library empty.
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+  endif()
   target_compile_features(${target} PUBLIC cxx_std_17 PRIVATE cxx_std_20)
   # Every rank prices for itself, so doubles must round alike on every machine.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-semantic-interposition)
@@ -23,15 +36,18 @@ add_library(dovetail::dovetail ALIAS dovetail)
 target_compile_options(dovetail PRIVATE -fno-exceptions)
 target_link_libraries(dovetail PUBLIC absl::status absl::statusor absl::span)
 
-dovetail_sources(io_sources io trace render)
-if(DOVETAIL_IO AND io_sources)
+if(DOVETAIL_IO)
   dovetail_library(dovetail_io io trace render)
   add_library(dovetail::io ALIAS dovetail_io)
   target_compile_options(dovetail_io PRIVATE -fexceptions)
-  target_link_libraries(dovetail_io PUBLIC dovetail PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  set_target_properties(dovetail_io PROPERTIES EXPORT_NAME io)
+  # The JSON library is all headers, so whoever links the installed package can do without it.
+  target_link_libraries(dovetail_io
+    PUBLIC dovetail
+    PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB)
 endif()
 
-if(DOVETAIL_CLI AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
+if(DOVETAIL_CLI)
   dovetail_sources(cli_sources cli)
   add_executable(dovetail_cli ${cli_sources})
   set_target_properties(dovetail_cli PROPERTIES
