@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <utility>
+
+#include "dovetail/passes/pipeline.h"
+#include "ir/status.h"
+
+namespace dovetail {
+namespace {
+
+template <typename Options, typename Result>
+Pass Adapt(std::string name, absl::StatusOr<Result> (*pass)(const Graph&, const Options&),
+           const Options& own) {
+  return {std::move(name), [pass, own](const PassInput& input) -> absl::StatusOr<Plan> {
+            Options options = own;
+            if constexpr (requires { options.memory_limit; }) {
+              options.memory_limit =
+                  std::min(input.memory_limit, own.memory_limit.value_or(input.memory_limit));
+            }
+            options.keep_collective_order |= input.keep_collective_order;
+            if (input.cancel != nullptr) options.cancel = input.cancel;
+            DOVETAIL_RETURN_IF_ERROR(internal::CheckCancelled(own.cancel));
+            DOVETAIL_ASSIGN_OR_RETURN(Result result, pass(input.graph, options));
+            return std::move(result.plan);
+          }};
+}
+
+}  // namespace
+
+Pass ReorderPass(const ReorderOptions& options) {
+  return Adapt("reorder", ReorderForMemory, options);
+}
+
+Pass BucketPass(const BucketOptions& options) { return Adapt("bucket", Bucket, options); }
+
+Pass SchedulePass(const ScheduleOptions& options) { return Adapt("schedule", Schedule, options); }
+
+Pass StreamsPass(const StreamOptions& options) {
+  Pass pass = Adapt("streams", AssignStreams, options);
+  pass.arena_alignment = options.alignment;
+  return pass;
+}
+
+}  // namespace dovetail
