@@ -34,8 +34,8 @@ HappensBefore::HappensBefore(const Graph& graph, const Plan& plan)
   std::vector<NodeId> next_on_stream(reaches_.streams());
   // A start comes before its own first wait, and before those of the later starts of its group.
   ClockTable queue_reaches(graph.groups().size(), reaches_.streams(), kNever);
-  for (auto at = plan.order.rbegin(); at != plan.order.rend(); ++at) {
-    const NodeId node = *at;
+  for (size_t at = plan.order.size(); at-- > 0;) {
+    const NodeId node = plan.order[at];
     const Clock clock = reaches_[node.index()];
     Reach(std::exchange(next_on_stream[places_[node].stream], node), clock);
     for (const NodeId waiter : waiters[node]) Reach(waiter, clock);

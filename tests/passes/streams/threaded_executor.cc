@@ -52,6 +52,7 @@ class Executor {
   Execution Run() {
     for (const Step& step : program_.steps) Issue(step);
     std::vector<std::thread> threads;
+    threads.reserve(lanes_.size());
     for (const auto& [lane, commands] : lanes_) {
       threads.emplace_back([&commands = commands] {
         for (const auto& command : commands) command();
