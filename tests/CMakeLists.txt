@@ -40,3 +40,9 @@ target_include_directories(standalone_headers PRIVATE ${PROJECT_SOURCE_DIR}/incl
 target_link_libraries(standalone_headers PRIVATE absl::statusor)
 add_test(NAME standalone_headers
          COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target standalone_headers)
+
+find_package(Python3 COMPONENTS Interpreter)
+if(Python3_FOUND AND TARGET dovetail_cli)
+  add_test(NAME docs COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/check_docs.py
+                             $<TARGET_FILE:dovetail_cli>)
+endif()

@@ -1,0 +1,83 @@
+#include <string>
+
+#include "cli/run_cli.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "testing/example_files.h"
+#include "testing/temp_dir.h"
+
+namespace dovetail {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* kRealGraph =
+    DOVETAIL_SOURCE_DIR "/examples/graphs/tiny-llama.fsdp8.backward.json.gz";
+
+TEST(ScheduleCommand, ReportsWhatSimulateFindsInItsPlan) {
+  const TempDir dir;
+  const CliResult result = RunCli(
+      {"schedule", kRealGraph, "-o", dir.Path("plan"), "--memory-limit", "3.2GiB", "--json"});
+  ASSERT_EQ(result.exit_code, 0) << result.err;
+  EXPECT_THAT(result.Keys(), testing::IsSupersetOf({"bound_ns", "pass_seconds", "fingerprint"}));
+  EXPECT_LT(result.Integer("step_ns"), result.Integer("input_step_ns"));
+  EXPECT_LE(result.Integer("peak_bytes"), 3'435'973'836);
+  const CliResult simulated = RunCli({"simulate", kRealGraph, dir.Path("plan"), "--json"});
+  for (const char* key : {"step_ns", "peak_bytes", "transfers", "exposed_ns"}) {
+    EXPECT_EQ(result.Integer(key), simulated.Integer(key)) << key;
+  }
+}
+
+TEST(ScheduleCommand, ExplainsItsPlan) {
+  const TempDir dir;
+  const CliResult result =
+      RunCli({"schedule", dir.Write("graph", kExampleGraph), "-o", dir.Path("plan"), "--explain",
+              "--hiding-ops", "--edges", "--json"});
+  ASSERT_EQ(result.exit_code, 0) << result.err;
+  EXPECT_EQ(result.Json("exposed"),
+            R"([{"collective":"gather","stall_ns":30000,"cause":"dependency"}])");
+  EXPECT_EQ(result.Json("hiding_ops"), R"({"gather":["norm"]})");
+  EXPECT_EQ(result.Json("edges"), R"([["gather","norm"],["norm","wait"]])");
+}
+
+TEST(ScheduleCommand, ALimitThatCannotBeMetExitsWith1AndLeavesTheOutputAlone) {
+  const TempDir dir;
+  const std::string graph = dir.Write("graph", kExampleGraph);
+  for (const char* command : {"schedule", "bucket"}) {
+    const CliResult result =
+        RunCli({command, graph, "-o", dir.Write("plan", "old"), "--memory-limit", "1KiB"});
+    EXPECT_EQ(result.exit_code, 1);
+    EXPECT_THAT(result.err, testing::AllOf(HasSubstr("3840"), HasSubstr("\"w\"")));
+    EXPECT_EQ(dir.Read("plan"), "old");
+  }
+}
+
+TEST(ScheduleCommand, MakesNoBucketsOnRequest) {
+  const TempDir dir;
+  EXPECT_EQ(RunCli({"schedule", kRealGraph, "-o", dir.Path("plan"), "--no-buckets", "--json"})
+                .Integer("transfers"),
+            41);
+}
+
+TEST(BucketCommand, MakesTheBucketsThatItIsGiven) {
+  const TempDir dir;
+  const auto run = [&](const char* members) {
+    return RunCli({"bucket", kRealGraph, "-o", dir.Path("plan"), "--memory-limit", "8GiB", "--json",
+                   "--members", members});
+  };
+  EXPECT_EQ(run("all_gather_into_tensor_19,all_gather_into_tensor_18").Integer("transfers"), 40);
+  EXPECT_EQ(run("all_gather_into_tensor_19,reduce_scatter_tensor").exit_code, 1);
+  EXPECT_EQ(run("all_gather_into_tensor_19,nobody").exit_code, 2);
+}
+
+TEST(FrontierCommand, AnswersForTheLimitsThatItIsGiven) {
+  const TempDir dir;
+  const CliResult result =
+      RunCli({"frontier", dir.Write("graph", kExampleGraph), "--limits", "8KiB", "--json"});
+  EXPECT_EQ(
+      result.Json("points"),
+      R"([{"memory_limit_bytes":8192,"step_ns":120000,"exposed_ns":30000,"peak_bytes":3840}])");
+}
+
+}  // namespace
+}  // namespace dovetail
