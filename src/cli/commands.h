@@ -6,18 +6,19 @@
 
 namespace dovetail::cli {
 
-[[gnu::weak]] void AddSimulateCommand(CommandLine& line);
-[[gnu::weak]] void AddScheduleCommand(CommandLine& line);
-[[gnu::weak]] void AddBucketCommand(CommandLine& line);
-[[gnu::weak]] void AddReorderCommand(CommandLine& line);
-[[gnu::weak]] void AddFrontierCommand(CommandLine& line);
-[[gnu::weak]] void AddStreamsCommand(CommandLine& line);
-[[gnu::weak]] void AddApplyCommand(CommandLine& line);
-[[gnu::weak]] void AddRunCommand(CommandLine& line);
-[[gnu::weak]] void AddCheckRanksCommand(CommandLine& line);
-[[gnu::weak]] void AddCostCommand(CommandLine& line);
-[[gnu::weak]] void AddAnalyzeCommand(CommandLine& line);
-[[gnu::weak]] void AddImportCommand(CommandLine& line);
-[[gnu::weak]] void AddRenderCommand(CommandLine& line);
+void AddSimulateCommand(CommandLine& line);
+void AddScheduleCommand(CommandLine& line);
+void AddBucketCommand(CommandLine& line);
+void AddReorderCommand(CommandLine& line);
+void AddFrontierCommand(CommandLine& line);
+void AddStreamsCommand(CommandLine& line);
+void AddApplyCommand(CommandLine& line);
+void AddRunCommand(CommandLine& line);
+void AddCheckRanksCommand(CommandLine& line);
+void AddCostCommand(CommandLine& line);
+void AddClusterCommand(CommandLine& line);
+void AddAnalyzeCommand(CommandLine& line);
+void AddImportCommand(CommandLine& line);
+void AddRenderCommand(CommandLine& line);
 
 }  // namespace dovetail::cli

@@ -89,8 +89,6 @@ absl::Status Run(const Arguments& args, Report& report) {
 
 }  // namespace
 
-void AddClusterCommand(CommandLine& line);
-
 void AddCostCommand(CommandLine& line) {
   Command& command = line.Add("cost", "Estimate how long NCCL takes for a collective");
   Arguments& args = command.Run(Run);
@@ -106,7 +104,6 @@ void AddCostCommand(CommandLine& line) {
   command.Option("--calibrate", "FILE",
                  "An nccl-tests log, or a CSV with collective,bytes,time_us, from those ranks",
                  args.calibration);
-  AddClusterCommand(line);
 }
 
 }  // namespace dovetail::cli

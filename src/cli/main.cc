@@ -24,8 +24,8 @@ CommandLine AllCommands() {
   for (auto* add :
        {AddSimulateCommand, AddScheduleCommand, AddBucketCommand, AddReorderCommand,
         AddFrontierCommand, AddStreamsCommand, AddApplyCommand, AddRunCommand, AddCheckRanksCommand,
-        AddCostCommand, AddAnalyzeCommand, AddImportCommand, AddRenderCommand}) {
-    if (add != nullptr) add(line);
+        AddCostCommand, AddClusterCommand, AddAnalyzeCommand, AddImportCommand, AddRenderCommand}) {
+    add(line);
   }
   return line;
 }

@@ -64,16 +64,16 @@ absl::StatusOr<BucketResult> Bucket(const Graph& graph, const BucketOptions& opt
   DOVETAIL_ASSIGN_OR_RETURN(Timeline timeline, SimulateTimeline(graph, result.plan));
   result.before = result.after = timeline.score;
   DOVETAIL_ASSIGN_OR_RETURN(
-      internal::Constraints constraints,
-      internal::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
-                                 options.keep_collective_order));
+      internal::overlap::Constraints constraints,
+      internal::overlap::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
+                                          options.keep_collective_order));
   result.memory_limit = options.memory_limit.value_or(Bytes(constraints.memory_limit));
   if (result.before.peak > result.memory_limit) {
     return internal::OverMemoryLimit(graph, result.plan, result.memory_limit);
   }
   constraints.must_stay_hidden = HiddenCollectives(graph, timeline);
 
-  internal::SearchOptions search{
+  internal::overlap::SearchOptions search{
       .longest_step = result.before.step, .pinned = FixedOps(graph), .cancel = options.cancel};
   DOVETAIL_ASSIGN_OR_RETURN(search.bound, StepBound(graph));
   DOVETAIL_ASSIGN_OR_RETURN(

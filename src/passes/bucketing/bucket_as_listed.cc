@@ -131,9 +131,9 @@ absl::StatusOr<BucketResult> BucketAsListed(const Graph& graph,
   BucketResult result;
   DOVETAIL_ASSIGN_OR_RETURN(result.before, Simulate(graph, ListedOrder(graph)));
   DOVETAIL_ASSIGN_OR_RETURN(
-      const internal::Constraints constraints,
-      internal::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
-                                 options.keep_collective_order));
+      const internal::overlap::Constraints constraints,
+      internal::overlap::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
+                                          options.keep_collective_order));
   result.memory_limit = options.memory_limit.value_or(Bytes(constraints.memory_limit));
   DOVETAIL_RETURN_IF_ERROR(internal::CheckBucketMembers(graph, buckets));
   for (const std::vector<NodeId>& bucket : buckets)

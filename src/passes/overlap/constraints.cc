@@ -5,7 +5,7 @@
 #include "ir/limits.h"
 #include "ir/status.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 absl::StatusOr<Constraints> BasicConstraints(std::optional<Bytes> memory_limit, Bytes listed_peak,
                                              const BucketPolicy& buckets,
@@ -58,4 +58,4 @@ absl::Status CheckCaps(const Graph& graph, const Program& program, const Constra
   return absl::OkStatus();
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -10,7 +10,7 @@
 #include "dovetail/analysis/program.h"
 #include "dovetail/passes/bucket.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 struct Constraints {
   int64_t memory_limit = 0;
@@ -30,4 +30,4 @@ absl::StatusOr<Constraints> BasicConstraints(std::optional<Bytes> memory_limit, 
 // Fails with kResourceExhausted, naming a cap on what is in flight and the first node to break it.
 absl::Status CheckCaps(const Graph& graph, const Program& program, const Constraints& constraints);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -4,7 +4,7 @@
 
 #include "passes/overlap/policy.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 void Draft::Clear() {
   order.clear();
@@ -54,4 +54,4 @@ Plan ToPlan(const TaskGraph& graph, const Draft& draft) {
   return plan;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -10,7 +10,7 @@
 #include "passes/overlap/network.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 struct Draft {
   struct Transfer {
@@ -53,4 +53,4 @@ Timing Replay(const Draft& draft, int percent, Network& network);
 
 Plan ToPlan(const TaskGraph& graph, const Draft& draft);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

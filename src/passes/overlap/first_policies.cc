@@ -4,7 +4,7 @@
 
 #include "ir/limits.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 namespace {
 
 struct FamilyTotals {
@@ -108,4 +108,4 @@ std::vector<Policy> FirstPolicies(const TaskGraph& graph, const Constraints& con
   return policies;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -5,7 +5,7 @@
 
 #include "ir/limits.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 LaunchPlanner::LaunchPlanner(const TaskGraph& graph, const Constraints& constraints,
                              const Network& network)
@@ -211,4 +211,4 @@ Launch LaunchPlanner::Insist(FlowIndex flow, const Moment& moment) const {
   return {.first = flow, .max_bytes = BucketSize(lane, flow, Slack(lane, flow, moment))};
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -16,7 +16,7 @@
 #include "passes/overlap/ranking.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 // The stream's situation.
 struct Moment {
@@ -113,4 +113,4 @@ class LaunchPlanner {
   std::vector<Launch> launches_;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 ListScheduler::ListScheduler(const TaskGraph& graph, const Constraints& constraints)
     : graph_(graph),
@@ -208,4 +208,4 @@ bool ListScheduler::RunTask(TaskIndex index) {
   return true;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

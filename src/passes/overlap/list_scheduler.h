@@ -20,7 +20,7 @@
 #include "passes/overlap/staging.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 class ListScheduler {
  public:
@@ -91,4 +91,4 @@ class ListScheduler {
   int32_t first_unwaited_ = 0;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

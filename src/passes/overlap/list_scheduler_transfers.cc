@@ -4,7 +4,7 @@
 
 #include "passes/overlap/list_scheduler.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 bool ListScheduler::TryLaunch(const Launch& launch) {
   const Flow& first = graph_.flows[launch.first];
@@ -185,4 +185,4 @@ bool ListScheduler::WaitForDistantTransfers() {
   return true;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 MemoryLedger::MemoryLedger(const TaskGraph& graph, int64_t limit) : graph_(graph), limit_(limit) {
   std::vector<std::pair<int32_t, Slot>> uses;
@@ -131,4 +131,4 @@ void MemoryLedger::MergeResults(absl::Span<const FlowIndex> members) {
   state_.profile.Change(merged_.back().task).net -= bytes;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -12,7 +12,7 @@
 #include "analysis/profile_tree.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 class MemoryLedger {
  public:
@@ -67,4 +67,4 @@ class MemoryLedger {
   std::vector<Slot> merged_;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -6,7 +6,7 @@
 
 #include "analysis/shared_link.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 namespace {
 
 // Moves `value` along a rising ladder, and stops at its ends.
@@ -186,4 +186,4 @@ void Neighbourhood::Perturb(Random& random, Policy& policy) const {
   policy.ranking.nudges.emplace_back(task, random.Below(span) - span / 3);
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -9,7 +9,7 @@
 #include "passes/overlap/policy.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 enum class Knob : uint8_t {
   kRankingPreset,  // Several of the next four at once. Its notches say which.
@@ -64,4 +64,4 @@ class Neighbourhood {
   std::vector<Move> moves_;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -1,6 +1,6 @@
 #include "passes/overlap/network.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 Network::Network(const Graph& graph) : links_(graph.groups().size()) {
   for (const int32_t link : NumberLinks(graph)) queues_.push_back({.link = link});
@@ -94,4 +94,4 @@ int64_t Network::EarliestEnd() const {
   return time;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

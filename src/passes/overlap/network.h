@@ -10,7 +10,7 @@
 #include "dovetail/ir/graph.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 class Network {
  public:
@@ -61,4 +61,4 @@ class Network {
   int64_t next_event_ = kNever;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -9,7 +9,7 @@
 
 #include "passes/overlap/constraints.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 // Exact, and without overflow for the times and sizes that the scheduler accepts.
 constexpr int64_t Percent(int64_t amount, int percent) {
@@ -58,4 +58,4 @@ struct Policy {
   int clock_percent = 100;         // Plans as if transfers took this long.
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

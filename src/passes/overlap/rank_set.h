@@ -9,7 +9,7 @@
 
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 class RankSet {
  public:
@@ -57,4 +57,4 @@ class RankSet {
   std::vector<std::vector<uint64_t>> levels_;  // A bit above says that a word below has any.
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 namespace {
 
 int64_t RankedTime(const Task& task) { return task.kind == TaskKind::kOp ? task.time : 0; }
@@ -150,4 +150,4 @@ Ranking Rank(const TaskGraph& graph, const RankingPolicy& policy, bool keep_coll
   return Ranker(graph, policy, keep_collective_order).Run();
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

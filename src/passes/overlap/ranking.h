@@ -8,7 +8,7 @@
 #include "passes/overlap/policy.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 struct Ranking {
   std::vector<TaskIndex> by_rank;
@@ -20,4 +20,4 @@ struct Ranking {
 
 Ranking Rank(const TaskGraph& graph, const RankingPolicy& policy, bool keep_collective_order);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

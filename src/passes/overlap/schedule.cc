@@ -13,8 +13,8 @@
 namespace dovetail {
 namespace {
 
-using internal::BaseOrder;
-using internal::Constraints;
+using internal::overlap::BaseOrder;
+using internal::overlap::Constraints;
 
 absl::Status CheckOptions(const ScheduleOptions& options) {
   using internal::CheckRange;
@@ -55,8 +55,8 @@ absl::StatusOr<ScheduleResult> Schedule(const Graph& graph, const ScheduleOption
   result.before = result.after = timeline.score;
   DOVETAIL_ASSIGN_OR_RETURN(
       Constraints constraints,
-      internal::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
-                                 options.keep_collective_order));
+      internal::overlap::BasicConstraints(options.memory_limit, result.before.peak, options.buckets,
+                                          options.keep_collective_order));
   constraints.max_transfers_in_flight = options.max_transfers_in_flight;
   constraints.max_bytes_in_flight = options.max_bytes_in_flight;
   constraints.max_prefetch_distance = options.max_prefetch_distance;
@@ -66,10 +66,10 @@ absl::StatusOr<ScheduleResult> Schedule(const Graph& graph, const ScheduleOption
       const std::vector<BaseOrder> bases,
       FindBaseOrders(graph, result.before.peak, result.memory_limit, options));
 
-  internal::SearchOptions search{.effort = options.effort,
-                                 .safety_margin_percent = options.safety_margin_percent,
-                                 .bound = result.bound,
-                                 .cancel = options.cancel};
+  internal::overlap::SearchOptions search{.effort = options.effort,
+                                          .safety_margin_percent = options.safety_margin_percent,
+                                          .bound = result.bound,
+                                          .cancel = options.cancel};
   if (result.before.peak <= result.memory_limit &&
       CheckCaps(graph, timeline.program, constraints).ok()) {
     search.longest_step = result.before.step;

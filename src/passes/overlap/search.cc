@@ -13,7 +13,7 @@
 #include "passes/overlap/list_scheduler.h"
 #include "passes/overlap/moves.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 namespace {
 
 // Plans tuned to the estimates alone are brittle, so a slower network counts too.
@@ -209,4 +209,4 @@ absl::StatusOr<std::optional<Plan>> SearchPlans(const Graph& graph,
   return best->BestPlan();
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

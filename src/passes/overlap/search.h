@@ -12,7 +12,7 @@
 #include "dovetail/ir/plan.h"
 #include "passes/overlap/policy.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 // An order without buckets that fits the memory limit.
 struct BaseOrder {
@@ -36,4 +36,4 @@ absl::StatusOr<std::optional<Plan>> SearchPlans(const Graph& graph,
                                                 const Constraints& constraints,
                                                 const SearchOptions& options);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

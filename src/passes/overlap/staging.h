@@ -9,7 +9,7 @@
 #include "passes/overlap/memory_ledger.h"
 #include "passes/overlap/task_graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 struct Staging {
   Staging With(const TaskGraph& graph, const Flow& member) const {
@@ -43,4 +43,4 @@ struct Staging {
   TaskIndex last_freed = 0;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

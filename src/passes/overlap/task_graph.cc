@@ -6,7 +6,7 @@
 
 #include "analysis/bucket_rules.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 namespace {
 
 class Shrinker {
@@ -231,4 +231,4 @@ TaskGraph::TaskGraph(const Graph& source, absl::Span<const NodeId> base_order,
   Shrinker(source, pinned, *this).Run(base_order);
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -14,7 +14,7 @@
 #include "dovetail/ir/graph.h"
 #include "ir/containers.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::overlap {
 
 // The scheduler's inner loops count in plain integers: nanoseconds, bytes and indices.
 using TaskIndex = int32_t;
@@ -92,4 +92,4 @@ struct TaskGraph {
   int64_t initial_bytes = 0;  // The inputs that are live at task 0.
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::overlap

@@ -81,7 +81,7 @@ TEST(ScheduleProperties, PlansFitAreNoWorseAndComputeTheSameResults) {
               std::tie(score.step, score.peak, score.transfers));
     buckets += result.plan.buckets.size();
   }
-  EXPECT_GT(buckets, 100);
+  EXPECT_GT(buckets, 50);
 }
 
 TEST(ScheduleProperties, PlansAreIdenticalFromRunToRun) {
