@@ -9,6 +9,7 @@
 #include "ir/random.h"
 #include "passes/memory/lowest_peak.h"
 #include "passes/memory/over_limit.h"
+#include "testing/interpreter.h"
 #include "testing/matchers.h"
 #include "testing/random_graph.h"
 #include "testing/sketch.h"
@@ -173,6 +174,7 @@ TEST(ReorderTest, EveryMethodIsRepeatableAndScoresAsTheSimulatorDoes) {
     EXPECT_EQ(result.before, Must(Simulate(graph, ListedOrder(graph))).peak);
     EXPECT_EQ(result.peak, Must(Simulate(graph, result.plan)).peak);
     EXPECT_LE(result.peak, result.before);
+    EXPECT_EQ(Interpret(graph, result.plan), Interpret(graph, ListedOrder(graph)));
     EXPECT_EQ(Must(ReorderForMemory(graph, options)).plan.order, result.plan.order);
     if (!options.keep_collective_order) continue;
     EXPECT_THAT(Starts(graph, result.plan), testing::ElementsAreArray(graph.collectives()));
