@@ -91,7 +91,7 @@ CommCall ReadParamComms(JsonView record, const Call& call) {
   const JsonView group = FirstOfPair(call[name - 2].value);
   CommCall comm{.kind = call[name].value.AsName(),
                 .sequence = FirstOfPair(call[name - 3].value).integer(),
-                .group = group.integer() ? "ptr:" + group.AsName() : group.AsName(),
+                .group = (group.is(ValueType::kInteger) ? "ptr:" : "") + group.AsName(),
                 .rank_in_group = RankOr(call[name - 1].value, -1)};
   if (comm.group.empty()) comm.group = Attribute(record, "pg_name").AsName();
   if (call[name + 5].type == "Int") {

@@ -9,16 +9,16 @@ namespace dovetail::internal::tracing {
 
 std::optional<int64_t> JsonView::integer() const {
   if (is(ValueType::kInteger) || is(ValueType::kBool)) return item().integer;
-  if (!is(ValueType::kReal)) return std::nullopt;
   double real = 0;
   const std::string_view digits = text();
-  std::from_chars(digits.data(), digits.data() + digits.size(), real);
+  const auto [last, error] = std::from_chars(digits.data(), digits.data() + digits.size(), real);
+  if (error != std::errc() || last != digits.data() + digits.size()) return std::nullopt;
   if (std::abs(real) > kMaxQuantity || real != std::trunc(real)) return std::nullopt;
   return static_cast<int64_t>(real);
 }
 
 std::string JsonView::AsName() const {
-  const std::optional<int64_t> number = integer();
+  const std::optional<int64_t> number = is(ValueType::kString) ? std::nullopt : integer();
   return number ? std::to_string(*number) : std::string(text());
 }
 

@@ -39,7 +39,7 @@ class JsonView {
   bool is(ValueType type) const { return item().type == type; }
   std::string_view key() const { return Chars(item().key); }
   std::string_view text() const { return Chars(item().text); }
-  // Also of a bool, and of a whole number written as "8.0". Ids above 2^63 wrap around.
+  // Also of a bool, and of a whole number written as 8.0 or "8". Ids above 2^63 wrap around.
   std::optional<int64_t> integer() const;
   // A string as it is, or an integer spelled out.
   std::string AsName() const;

@@ -141,7 +141,7 @@ TEST(MeasuredOverlap, ReadsOldCategoriesAndKeepsEveryNanosecond) {
       {"ph": "X", "cat": "Memcpy", "name": "b", "ts": 1706850122862405, "dur": 1e0},
       {"ph": "X", "cat": "gpu_user_annotation", "name": "nccl:all_reduce", "ts": 0, "dur": 9},
       {"ph": "X", "cat": "Kernel", "name": "nccl", "ts": 1706850122862403.5, "dur": 0.75,
-       "args": {"In msg nelems": 10, "dtype": "BFloat16", "Group size": 4}}])");
+       "args": {"In msg nelems": 10, "dtype": "BFloat16", "Group size": "4"}}])");
   EXPECT_EQ(overlap.total.span, Nanoseconds(2999));
   EXPECT_EQ(overlap.total.exposed, Nanoseconds(249));
   ASSERT_EQ(overlap.collectives.size(), 1);
