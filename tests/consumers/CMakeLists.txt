@@ -16,6 +16,13 @@ if(GIT_URL)
   include(FetchContent)
   FetchContent_Declare(dovetail GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(dovetail)
+  # Only for speed: without optimisation, nearly all the time goes on these.
+  set(common <algorithm> <functional> <map> <numeric> <queue> <set> <absl/status/statusor.h>
+      <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <fmt/format.h>)
+  target_precompile_headers(dovetail PRIVATE ${common})
+  if(TARGET dovetail_io)
+    target_precompile_headers(dovetail_io PRIVATE ${common})
+  endif()
 else()
   find_package(dovetail 1.0 REQUIRED COMPONENTS io)
 endif()
