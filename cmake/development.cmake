@@ -11,6 +11,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${DOVETAIL_WERROR
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 raises these inside std::string and std::optional on correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # clang 19 finds a deprecated call inside libstdc++ 12's own std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 if(DOVETAIL_SANITIZE)

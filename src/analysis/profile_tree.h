@@ -48,7 +48,7 @@ class ProfileTree {
   int64_t Highest() { return Fresh(Count(levels_) - 1, 0).rise; }
   int64_t HighestBefore(int32_t end) {
     Entry sum;
-    for (int level = Count(levels_) - 2; level >= 0; --level) {
+    for (int level = Count(levels_) - 1; level >= 0; --level) {
       const int32_t last = end >> (level * kFanOutBits);
       for (int32_t index = last & ~(kFanOut - 1); index < last; ++index)
         Extend(sum, Fresh(level, index));

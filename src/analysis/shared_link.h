@@ -23,13 +23,17 @@ class SharedLink {
   bool busy() const { return !users_.empty(); }
   int64_t next_end() const { return next_end_; }
 
-  // When the queue's transfer will end, if no other joins.
-  int64_t EndOf(int32_t queue) const {
-    const auto own = std::find_if(users_.begin(), users_.end(),
-                                  [&](const User& user) { return user.queue == queue; });
-    int64_t end = since_;
-    for (const User& user : users_) end += std::min(user.left, own->left);
-    return end;
+  int32_t first_user() const { return users_.front().queue; }
+
+  // Calls `visit` with each queue and the latest that its transfer can end, if no other joins.
+  template <typename Visitor>
+  void ForecastEnds(Visitor visit) const {
+    int64_t all_left = 0;
+    for (const User& user : users_) all_left += user.left;
+    for (const User& user : users_) {
+      const bool is_last = user.left > all_left / Count(users_);
+      visit(user.queue, since_ + (is_last ? all_left : user.left * Count(users_)));
+    }
   }
 
   void Join(int32_t queue, int64_t work, int64_t now) {

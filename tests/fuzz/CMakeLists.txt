@@ -6,7 +6,7 @@ set(root ${PROJECT_SOURCE_DIR}/../..)
 set(DOVETAIL_IO ON)
 set(DOVETAIL_SANITIZE address,undefined)
 include(${root}/cmake/development.cmake)
-add_compile_options(-fsanitize=fuzzer-no-link -Wno-deprecated-declarations)
+add_compile_options(-fsanitize=fuzzer-no-link)
 add_subdirectory(${root} dovetail)
 
 add_library(fuzz_support STATIC ../testing/temp_dir.cc)

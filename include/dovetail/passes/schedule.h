@@ -50,6 +50,9 @@ struct ScheduleResult {
 // The plan is verified, meets the limit and the caps, is the same on every machine and run, and
 // has no longer a step than the listed order if that meets them too.
 //
+// Ranks get the same plan if their graphs have the same sizes and costs. Where those differ, as
+// with an uneven all_to_all, give every rank the same estimate.
+//
 // Fails with kResourceExhausted if it finds no order within the limit, naming the lowest peak
 // found and the storages live at it, or none within a cap; with kInvalidArgument on an option
 // out of range or a collective without a cost.

@@ -69,7 +69,8 @@ absl::StatusOr<BucketResult> Bucket(const Graph& graph, const BucketOptions& opt
                                           options.keep_collective_order));
   result.memory_limit = options.memory_limit.value_or(Bytes(constraints.memory_limit));
   if (result.before.peak > result.memory_limit) {
-    return internal::OverMemoryLimit(graph, result.plan, result.memory_limit);
+    return internal::At("bucketing keeps the listed order, which schedule would not",
+                        internal::OverMemoryLimit(graph, result.plan, result.memory_limit));
   }
   constraints.must_stay_hidden = HiddenCollectives(graph, timeline);
 

@@ -19,6 +19,7 @@ struct Draft {
     int32_t queue = 0;
     TaskIndex lead_wait = kNone;  // Its members' earliest wait in the base order.
     bool may_stall = true;
+    bool waits_released = false;  // The other members' waits are free to follow the lead.
     int64_t bytes = 0;
     int64_t latency = 0;
     int64_t duration = 0;

@@ -26,6 +26,7 @@ void LaunchPlanner::Reset(const Policy& policy, const Ranking& ranking) {
   ready_slots_.Clear();
   ready_.assign(graph_.flows.size(), false);
   next_listed_ = run_end_ = 0;
+  turn_ = 0;
   AssignLanes();
   FindLatestStarts();
 }
@@ -122,10 +123,15 @@ FlowIndex LaunchPlanner::NextCompanion(FlowIndex flow) const {
 
 absl::Span<const Launch> LaunchPlanner::Propose(const Moment& moment) {
   proposals_.clear();
-  for (const int32_t index : waiting_lanes_) {
-    const Lane& lane = lanes_[index];
-    if (constraints_.keep_collective_order && lane.head != next_listed_) continue;
-    Consider(lane, lane.head, moment);
+  if (!constraints_.keep_collective_order) {
+    // Graphs with more lanes than this, which are rare, take turns.
+    constexpr size_t kMaxLanes = 64;
+    for (size_t i = 0; i < std::min(waiting_lanes_.size(), kMaxLanes); ++i) {
+      if (++turn_ >= waiting_lanes_.size()) turn_ = 0;
+      Consider(lanes_[waiting_lanes_[turn_]], moment);
+    }
+  } else if (next_listed_ < Count(ready_) && ready_[next_listed_]) {
+    Consider(lanes_[lane_of_[next_listed_]], moment);
   }
   if (proposals_.empty()) return {};
   std::sort(proposals_.begin(), proposals_.end(), [](const Proposal& a, const Proposal& b) {
@@ -169,7 +175,8 @@ bool LaunchPlanner::CanGrow(const Lane& lane) {
   return in_lane(run_end_);
 }
 
-void LaunchPlanner::Consider(const Lane& lane, FlowIndex head, const Moment& moment) {
+void LaunchPlanner::Consider(const Lane& lane, const Moment& moment) {
+  const FlowIndex head = lane.head;
   // Until then its feeders fill stalls.
   const bool is_last = moment.out_of_work || (moment.stalls && !CanGrow(lane));
   if (lane.kind == kSavedForLast && !is_last && !moment.out_of_memory) return;
@@ -187,7 +194,9 @@ void LaunchPlanner::Consider(const Lane& lane, FlowIndex head, const Moment& mom
   const FamilyPolicy& policy = policy_->families[lane.family];
   const int64_t slack = Slack(lane, head, moment);
   const bool urgent = runs_dry && ((slack <= policy.lead && !policy.patient) || moment.out_of_work);
-  if (policy.yield > (urgent ? 1 : 0) && network_.LinkDrainTime(flow.queue) > horizon) return;
+  const bool yields =
+      policy.yield == Yield::kAlways || (policy.yield == Yield::kUntilUrgent && !urgent);
+  if (yields && network_.LinkDrainTime(flow.queue) > horizon) return;
 
   Launch launch{.first = head, .max_bytes = BucketSize(lane, head, slack)};
   int64_t worthwhile = Percent(std::max<int64_t>(launch.max_bytes, 0), policy.fill_percent);

@@ -84,7 +84,7 @@ class LaunchPlanner {
   LaneKind KindOfLane(FlowIndex index) const;
   void AssignLanes();
   void FindLatestStarts();
-  void Consider(const Lane& lane, FlowIndex head, const Moment& moment);
+  void Consider(const Lane& lane, const Moment& moment);
   int64_t Slack(const Lane& lane, FlowIndex head, const Moment& moment) const;
   int64_t BucketSize(const Lane& lane, FlowIndex head, int64_t slack) const;
   bool CanGrow(const Lane& lane);
@@ -97,6 +97,7 @@ class LaunchPlanner {
 
   std::vector<Lane> lanes_;
   std::vector<int32_t> waiting_lanes_;  // Those with a head.
+  size_t turn_ = 0;
   std::vector<int32_t> lane_of_;
   std::vector<int32_t> need_rank_;
   std::vector<int64_t> latest_start_;

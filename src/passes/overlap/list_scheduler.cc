@@ -56,41 +56,41 @@ void ListScheduler::Reset(const Policy& policy, const Ranking& ranking) {
 
 bool ListScheduler::TakeStep() {
   AdvanceNetwork();
-  const size_t emitted = draft_.order.size();
+  // Looking for room may run waits, which changes what is best. The step then ends there.
+  size_t emitted = draft_.order.size();
+  const auto has_moved_on = [&] {
+    return std::exchange(emitted, draft_.order.size()) != draft_.order.size();
+  };
+
   Moment moment{.now = now(), .progress = compute_done_};
   const TaskIndex next = ChooseTask(moment.out_of_memory);
-  if (next != kNone) {
-    // Making room for it may have run it, or freed a better one.
-    if (draft_.order.size() != emitted && progress_[next] == Progress::kDone) return true;
-    const Task& task = graph_.tasks[next];
-    const int64_t time = task.kind == TaskKind::kWait
-                             ? draft_.transfers[transfer_of_[task.flow]].unpack_time
-                             : task.time;
-    if (time == 0) return RunTask(next);
-    moment.next_chance = moment.now + time;
-    moment.free_memory = ledger_.room_now() - ledger_.rise(next);
-  } else {
-    if (draft_.order.size() != emitted) return true;
+  if (has_moved_on() && (next == kNone || progress_[next] == Progress::kDone)) return true;
+  moment.free_memory = ledger_.room_now();
+  if (next == kNone) {
     moment.stalls = true;
     moment.out_of_work = network_.idle();
     moment.next_chance = moment.out_of_work ? moment.now : network_.EarliestEnd();
-    moment.free_memory = ledger_.room_now();
+  } else {
+    const Draft::Transfer* awaited = AwaitedBy(next);
+    const int64_t time = awaited != nullptr ? awaited->unpack_time : graph_.tasks[next].time;
+    if (time == 0) return RunTask(next);
+    moment.next_chance = moment.now + time;
+    moment.free_memory -= ledger_.rise(next);
   }
-  const size_t chosen = draft_.order.size();
   for (const Launch& launch : planner_.Propose(moment)) {
-    if (TryLaunch(launch) || draft_.order.size() != chosen) return true;
+    if (TryLaunch(launch) || has_moved_on()) return true;
   }
-  if (next != kNone) return RunTask(next);
-  return Stall() || FallBack(moment);
+  return next != kNone ? RunTask(next) : Stall() || FallBack(moment);
 }
 
 void ListScheduler::AdvanceNetwork() {
   while (network_.next_event() <= now()) {
-    for (const int32_t transfer : network_.Step()) {
-      ended_.push_back(transfer);
-      for (FlowIndex member : draft_.MembersOf(draft_.transfers[transfer])) {
-        if (graph_.flows[member].wait != kNone) Unblock(graph_.flows[member].wait);
-      }
+    for (const int32_t index : network_.Step()) {
+      ended_.push_back(index);
+      Draft::Transfer& transfer = draft_.transfers[index];
+      if (transfer.lead_wait == kNone) continue;
+      Unblock(transfer.lead_wait);
+      if (progress_[transfer.lead_wait] == Progress::kReady) ReleaseWaits(transfer);
     }
   }
 }
@@ -124,7 +124,6 @@ void ListScheduler::Unblock(TaskIndex task) {
 }
 
 void ListScheduler::MakeReady(TaskIndex index) {
-  if (progress_[index] == Progress::kDone) return;  // A wait that did not await its transfer's end.
   const Task& task = graph_.tasks[index];
   progress_[index] = Progress::kReady;
   if (task.kind == TaskKind::kStart) return planner_.MarkReady(task.flow);
@@ -158,25 +157,24 @@ TaskIndex ListScheduler::ChooseTask(bool& out_of_memory) {
     TaskIndex index = ranking_->by_rank[rank];
     const Task& task = graph_.tasks[index];
     int64_t reserve = 0;
-    if (task.kind == TaskKind::kWait) {
-      const Draft::Transfer& transfer = draft_.transfers[transfer_of_[task.flow]];
-      index = transfer.lead_wait;
+    if (const Draft::Transfer* awaited = AwaitedBy(index)) {
+      index = awaited->lead_wait;
     } else if (task.kind == TaskKind::kFeeder) {
       reserve = std::max(policy_->filler_reserve, policy_->prefetch_reserve);
     } else if (ranking_->needed_at[index] > compute_done_) {
       reserve = policy_->filler_reserve;
     }
-    if (Fits(index, reserve)) return index;
+    if (MakeRoomFor(index, reserve)) return index;
     out_of_memory |= reserve == 0;
     rank = ready_by_rank_.From(rank + 1);
   }
   if (!out_of_memory) return kNone;
   // The nearer a task is to its turn, the likelier it is to fit.
   const TaskIndex oldest_ready = ready_by_position_.From(0);
-  return oldest_ready != kNone && Fits(oldest_ready, 0) ? oldest_ready : kNone;
+  return oldest_ready != kNone && MakeRoomFor(oldest_ready, 0) ? oldest_ready : kNone;
 }
 
-bool ListScheduler::Fits(TaskIndex task, int64_t reserve) {
+bool ListScheduler::MakeRoomFor(TaskIndex task, int64_t reserve) {
   if (ledger_.rise(task) == 0) return true;
   if (task != oldest_ || reserve > 0) {
     const int64_t growth = ledger_.Growth(task);
@@ -193,7 +191,7 @@ bool ListScheduler::Fits(TaskIndex task, int64_t reserve) {
 
 bool ListScheduler::RunTask(TaskIndex index) {
   const Task& task = graph_.tasks[index];
-  if (task.kind == TaskKind::kWait) {
+  if (AwaitedBy(index) != nullptr) {
     WaitFor(transfer_of_[task.flow]);
     return true;
   }

@@ -43,8 +43,9 @@ class ListScheduler {
   void Unblock(TaskIndex task);
   void MakeReady(TaskIndex task);
   void Emit(TaskIndex task);
+  // To make room, these two may run waits for transfers that have ended.
   TaskIndex ChooseTask(bool& out_of_memory);
-  bool Fits(TaskIndex task, int64_t reserve);
+  bool MakeRoomFor(TaskIndex task, int64_t reserve);
   bool RunTask(TaskIndex task);
 
   // Transfers; in list_scheduler_transfers.cc.
@@ -57,7 +58,10 @@ class ListScheduler {
   bool RetireEndedTransfer();
   bool MakeRoomInFlight(const Flow& flow);
   bool WaitForDistantTransfers();
-  bool CanWaitFor(const Draft::Transfer& transfer);
+  bool CanWaitFor(const Draft::Transfer& transfer) const;
+  bool WaitsFreely(const Flow& flow) const;
+  void ReleaseWaits(Draft::Transfer& transfer);
+  Draft::Transfer* AwaitedBy(TaskIndex task);
 
   int64_t now() const { return draft_.work + stalled_; }
 

@@ -10,12 +10,9 @@ bool ListScheduler::TryLaunch(const Launch& launch) {
   const Flow& first = graph_.flows[launch.first];
   const int64_t began = draft_.work;
   const int32_t first_member = Count(draft_.members);
-  // Only a wait that nothing but its transfer holds up can join a bucket's, or be called on at
-  // will.
-  const bool waits_freely = first.wait != kNone && blockers_[first.wait] == 2;
-  if (caps_in_flight_ && !((waits_freely || first.start == oldest_) && MakeRoomInFlight(first))) {
-    return false;
-  }
+  // Under a cap, a wait must be there to call on when room is needed.
+  const bool can_be_capped = WaitsFreely(first) || first.start == oldest_;
+  if (caps_in_flight_ && !(can_be_capped && MakeRoomInFlight(first))) return false;
   // What is not urgent runs no feeder unless the rest fits too.
   if (launch.first_reserve > 0 &&
       !ledger_.HasRoomUntil(first.start, PendingBytes(first) + launch.first_reserve)) {
@@ -23,7 +20,7 @@ bool ListScheduler::TryLaunch(const Launch& launch) {
   }
   if (!Admit(launch.first, launch.reserve)) return false;
   Staging staging = Staging().With(graph_, first);
-  if (waits_freely) Grow(launch, staging);
+  if (!caps_in_flight_ || WaitsFreely(first)) Grow(launch, staging);
   Send(first_member, staging);
   planner_.NotePreparation(launch.first, draft_.work - began);
   return true;
@@ -45,9 +42,9 @@ bool ListScheduler::Admit(FlowIndex index, int64_t reserve) {
   for (TaskIndex feeder = flow.first_task; feeder != flow.start;
        feeder = graph_.successors[feeder][0]) {
     if (progress_[feeder] == Progress::kDone) continue;
-    if (!Fits(feeder, 0) || !RunTask(feeder)) return false;
+    if (!MakeRoomFor(feeder, 0) || !RunTask(feeder)) return false;
   }
-  if (!Fits(flow.start, reserve)) return false;
+  if (!MakeRoomFor(flow.start, reserve)) return false;
   ledger_.Run(flow.start);
   planner_.MarkStarted(index);
   transfer_of_[index] = Count(draft_.transfers);
@@ -66,9 +63,10 @@ void ListScheduler::Grow(const Launch& launch, Staging& staging) {
   if (constraints_.max_bytes_in_flight) {
     max_bytes = std::min(max_bytes, constraints_.max_bytes_in_flight->count() - bytes_in_flight_);
   }
+  if (max_bytes < 0) return;
   for (FlowIndex next; (next = planner_.NextCompanion(launch.first)) != kNone;) {
     const Flow& flow = graph_.flows[next];
-    if (staging.bytes + flow.bytes > max_bytes || blockers_[flow.wait] != 2) return;
+    if (staging.bytes + flow.bytes > max_bytes || (caps_in_flight_ && !WaitsFreely(flow))) return;
     const Staging grown = staging.With(graph_, flow);
     const int64_t pending = PendingBytes(flow);
     while (!ledger_.HasRoomUntil(flow.start, pending + launch.reserve) ||
@@ -117,38 +115,60 @@ void ListScheduler::Send(int32_t first_member, const Staging& staging) {
   timed_ops_at_start_.push_back(timed_ops_);
 }
 
-// Runs the waits of all its members.
+// Whether only its start and its transfer hold up its wait. Its start has not been emitted.
+bool ListScheduler::WaitsFreely(const Flow& flow) const {
+  return flow.wait != kNone && blockers_[flow.wait] == 2;
+}
+
+// Whether only its transfer, if that, holds up its lead wait.
+bool ListScheduler::CanWaitFor(const Draft::Transfer& transfer) const {
+  const TaskIndex wait = transfer.lead_wait;
+  if (wait == kNone || progress_[wait] == Progress::kDone) return false;
+  const int32_t own_blockers = network_.HasEnded(transfer_of_[graph_.tasks[wait].flow]) ? 0 : 1;
+  return blockers_[wait] == own_blockers && ledger_.rise(wait) <= ledger_.room_now();
+}
+
+// The transfer of a wait, unless another member's wait has dealt with it.
+Draft::Transfer* ListScheduler::AwaitedBy(TaskIndex task) {
+  if (graph_.tasks[task].kind != TaskKind::kWait) return nullptr;
+  Draft::Transfer& transfer = draft_.transfers[transfer_of_[graph_.tasks[task].flow]];
+  return progress_[transfer.lead_wait] == Progress::kDone ? nullptr : &transfer;
+}
+
+// The ledger has the bucket's staging memory at the lead wait, so no other may run without it.
+void ListScheduler::ReleaseWaits(Draft::Transfer& transfer) {
+  if (std::exchange(transfer.waits_released, true)) return;
+  for (FlowIndex member : draft_.MembersOf(transfer)) {
+    if (graph_.flows[member].wait != transfer.lead_wait) Unblock(graph_.flows[member].wait);
+  }
+}
+
+// Runs the lead wait, and those of the other members that nothing else holds up.
 void ListScheduler::WaitFor(int32_t index) {
-  const Draft::Transfer& transfer = draft_.transfers[index];
+  Draft::Transfer& transfer = draft_.transfers[index];
   for (AdvanceNetwork(); !network_.HasEnded(index); AdvanceNetwork()) {
     stalled_ = network_.next_event() - draft_.work;
   }
+  ReleaseWaits(transfer);
   draft_.events.push_back({draft_.work, index, true});
   draft_.work += transfer.unpack_time;
   --transfers_in_flight_;
   bytes_in_flight_ -= transfer.bytes;
   const auto run = [&](FlowIndex member) {
     const TaskIndex wait = graph_.flows[member].wait;
-    if (progress_[wait] == Progress::kDone) return;
+    if (progress_[wait] != Progress::kReady) return false;
     ledger_.Run(wait);
     Emit(wait);
+    return true;
   };
   const absl::Span<const FlowIndex> members = draft_.MembersOf(transfer);
   // Only the earliest wait can stall, so it is one that did before, if there is one.
   if (!constraints_.must_stay_hidden.empty()) {
-    for (FlowIndex member : members) {
-      if (!constraints_.must_stay_hidden[member]) run(member);
-    }
+    transfer.may_stall = std::any_of(members.begin(), members.end(), [&](FlowIndex member) {
+      return !constraints_.must_stay_hidden[member] && run(member);
+    });
   }
   for (FlowIndex member : members) run(member);
-}
-
-// Whether nothing but time keeps its waits from running now.
-bool ListScheduler::CanWaitFor(const Draft::Transfer& transfer) {
-  const TaskIndex wait = transfer.lead_wait;
-  if (wait == kNone || progress_[wait] == Progress::kDone) return false;
-  const bool ended = network_.HasEnded(transfer_of_[graph_.tasks[wait].flow]);
-  return blockers_[wait] == (ended ? 0 : 1) && ledger_.rise(wait) <= ledger_.room_now();
 }
 
 // Frees memory at no cost in time, by waiting for a transfer that has ended.

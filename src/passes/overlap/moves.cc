@@ -87,7 +87,7 @@ bool Neighbourhood::Matters(Knob knob, int32_t family) const {
     return graph_.families[family].prefetches;
   if (knob == Knob::kQueueWeight) return !graph_.families[family].prefetches;
   if (knob == Knob::kClock) return constraints_.must_stay_hidden.empty();
-  if (knob < Knob::kLargestMember) return true;
+  if (knob < Knob::kFirstOfFamily) return true;
   const bool buckets = member_sizes_[family].size() > 1;
   return buckets || (knob == Knob::kLead && graph_.families[family].prefetches);
 }
@@ -157,7 +157,8 @@ void Neighbourhood::Apply(const Move& move, int32_t family, FamilyPolicy& policy
     case Knob::kLead:
       return Scale(policy.lead, 2 * move.notches, mean_durations_[family] / 4, kMaxQuantity);
     default:
-      return Climb<int>(policy.yield, {0, 1, 2}, move.notches);
+      return Climb<Yield>(policy.yield, {Yield::kNever, Yield::kUntilUrgent, Yield::kAlways},
+                          move.notches);
   }
 }
 

@@ -22,7 +22,8 @@ enum class Knob : uint8_t {
   kLaunchInStalls,
   kClock,
   // Each family has its own of these.
-  kLargestMember,
+  kFirstOfFamily,
+  kLargestMember = kFirstOfFamily,
   kFullSize,
   kEndSize,
   kGrowth,

@@ -70,11 +70,14 @@ void Network::Forecast() {
   for (const int32_t index : busy_) {
     Queue& queue = queues_[index];
     const SharedLink& link = links_[queue.link];
-    const Transfer& head = transfers_[queue.head];
-    const bool on_link = queue.joins_link_at == kNever;
-    queue.drain_time =
-        queue.backlog +
-        (on_link ? link.EndOf(index) : queue.joins_link_at + head.duration - head.latency);
+    if (queue.joins_link_at != kNever) {
+      const Transfer& head = transfers_[queue.head];
+      queue.drain_time = queue.joins_link_at + head.duration - head.latency + queue.backlog;
+    } else if (link.first_user() == index) {
+      link.ForecastEnds([&](int32_t user, int64_t end) {
+        queues_[user].drain_time = end + queues_[user].backlog;
+      });
+    }
     next_event_ = std::min({next_event_, queue.joins_link_at, link.next_end()});
   }
 }

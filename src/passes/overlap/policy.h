@@ -28,6 +28,9 @@ struct RankingPolicy {
   bool operator==(const RankingPolicy&) const = default;
 };
 
+// When a family leaves its link to other groups.
+enum class Yield { kNever, kUntilUrgent, kAlways };
+
 struct FamilyPolicy {
   int64_t hard_size_limit = -1;  // No bucket is larger; negative if there may be none.
   int64_t largest_member = -1;   // Larger collectives go alone: copying them costs too much.
@@ -39,7 +42,7 @@ struct FamilyPolicy {
   int fill_percent = 0;    // How full a bucket must be to leave before it is urgent.
   int64_t lead = 0;        // A collective is urgent once it has less slack than this.
   bool patient = false;    // Nothing is urgent as long as anything else runs or is in flight.
-  int yield = 0;           // 1: leaves its link to other groups until urgent. 2: even then.
+  Yield yield = Yield::kNever;
 };
 
 // The search's last resort: exceptions for single collectives.

@@ -38,7 +38,6 @@ absl::StatusOr<std::vector<BaseOrder>> FindBaseOrders(const Graph& graph, Bytes 
   ReorderOptions reorder{.keep_collective_order = options.keep_collective_order,
                          .cancel = options.cancel};
   reorder.effort = std::max(reorder.effort, options.effort);
-  reorder.good_enough = limit - limit / 16;
   DOVETAIL_ASSIGN_OR_RETURN(internal::LowPeakOrder low, internal::LowestPeakOrder(graph, reorder));
   if (low.peak > limit)
     return internal::OverMemoryLimit(graph, Plan{.order = std::move(low.order)}, limit);

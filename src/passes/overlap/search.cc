@@ -39,23 +39,30 @@ uint64_t Hash(const Policy& policy) {
   return hash;
 }
 
+// Small graphs get more tries, as they are cheap, and huge ones fewer.
+int64_t TryBudget(int32_t task_count, int effort) {
+  const int64_t at_default =
+      std::clamp<int64_t>(4'000'000 / task_count, 20, 56) + 2500 / task_count;
+  constexpr std::array<int64_t, 10> kEighths = {1, 2, 4, 8, 18, 42, 96, 220, 500, 1150};
+  return at_default * kEighths[effort] / 8;
+}
+
 // The search from one base order.
 class Climber {
  public:
-  Climber(const Graph& graph, const BaseOrder& base, const Constraints& constraints,
-          const SearchOptions& options)
+  Climber(const Graph& graph, const BaseOrder& base, bool with_feeders,
+          const Constraints& constraints, const SearchOptions& options)
       : constraints_(constraints),
         options_(options),
-        tasks_(graph, base.order, options.pinned),
+        tasks_(graph, base.order, options.pinned, with_feeders),
         scheduler_(tasks_, constraints),
         network_(graph),
         neighbourhood_(tasks_, constraints),
         seeds_(FirstPolicies(tasks_, constraints, constraints.memory_limit - base.peak.count())),
         policy_(seeds_.front()) {}
 
-  int64_t cost() const { return record_; }
-  int32_t task_count() const { return tasks_.size(); }
-  int64_t tries() const { return tries_; }
+  // Of the best plan that may be returned, and then of any.
+  std::pair<int64_t, int64_t> cost() const { return {best_cost_, record_}; }
   std::optional<Plan> BestPlan() const {
     return best_cost_ < kNever ? std::optional(ToPlan(tasks_, best_)) : std::nullopt;
   }
@@ -65,7 +72,8 @@ class Climber {
     for (const Policy& seed : seeds_) Try(seed);
   }
 
-  void Improve(int64_t tries) {
+  void Improve() {
+    const int64_t tries = TryBudget(tasks_.size(), options_.effort);
     budget_ = tries_ + tries;
     Sweep();
     Sweep();
@@ -182,14 +190,6 @@ absl::Status CheckTimes(const Graph& graph, int safety_margin_percent) {
       "scheduled");
 }
 
-// Small graphs get more tries, as they are cheap, and huge ones fewer.
-int64_t TryBudget(int32_t task_count, int effort) {
-  const int64_t at_default =
-      std::clamp<int64_t>(4'000'000 / task_count, 20, 56) + 2500 / task_count;
-  constexpr std::array<int64_t, 10> kEighths = {1, 2, 4, 8, 18, 42, 96, 220, 500, 1150};
-  return at_default * kEighths[effort] / 8;
-}
-
 }  // namespace
 
 absl::StatusOr<std::optional<Plan>> SearchPlans(const Graph& graph,
@@ -198,13 +198,20 @@ absl::StatusOr<std::optional<Plan>> SearchPlans(const Graph& graph,
                                                 const SearchOptions& options) {
   DOVETAIL_RETURN_IF_ERROR(CheckTimes(graph, options.safety_margin_percent));
   if (graph.collectives().empty()) return Plan{.order = bases.front().order};
+  // A small graph is cheap to search in every way. A large one goes on from its best beginning.
+  const bool is_small = graph.nodes().size() <= 100;
   std::unique_ptr<Climber> best;
-  for (const BaseOrder& base : bases) {
-    auto climber = std::make_unique<Climber>(graph, base, constraints, options);
+  const auto climb = [&](const BaseOrder& base, bool with_feeders) {
+    auto climber = std::make_unique<Climber>(graph, base, with_feeders, constraints, options);
     climber->TrySeeds();
+    if (is_small) climber->Improve();
     if (!best || climber->cost() < best->cost()) best = std::move(climber);
+  };
+  for (const BaseOrder& base : bases) {
+    climb(base, true);
+    if (is_small) climb(base, false);
   }
-  best->Improve(TryBudget(best->task_count(), options.effort));
+  if (!is_small) best->Improve();
   DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options.cancel));
   return best->BestPlan();
 }

@@ -27,12 +27,12 @@ class Shrinker {
     }
   }
 
-  void Run(absl::Span<const NodeId> base_order) {
+  void Run(absl::Span<const NodeId> base_order, bool with_feeders) {
     AddFlows();
     AddTasks(base_order);
     AddUses();
     for (FlowIndex flow = 0; flow < Count(out_.flows); ++flow) {
-      FindFeeders(flow);
+      if (with_feeders) FindFeeders(flow);
       DescribeBuffers(flow);
     }
     for (Family& family : out_.families) {
@@ -118,7 +118,8 @@ class Shrinker {
         host = Count(tasks);
         tasks.push_back(task);
         predecessors_.AddList(before);
-        if (task.kind == TaskKind::kStart) out_.flows[task.flow].start = host;
+        if (task.kind == TaskKind::kStart)
+          out_.flows[task.flow].first_task = out_.flows[task.flow].start = host;
         if (task.kind == TaskKind::kWait) out_.flows[task.flow].wait = host;
       }
       task_of_[node] = host;
@@ -180,15 +181,16 @@ class Shrinker {
   }
 
   void FindFeeders(FlowIndex index) {
-    constexpr int kMaxFeeders = 3;  // A longer chain is real work, and is ranked as such.
+    // A longer chain, or one that far outlasts its transfer, is real work and is ranked as such.
+    constexpr int kMaxFeeders = 3;
     Flow& flow = out_.flows[index];
-    flow.first_task = flow.start;
     absl::Span<const TaskIndex> before = predecessors_[flow.start];
     for (int count = 0; count < kMaxFeeders; ++count) {
       const auto feeder =
           std::find_if(before.begin(), before.end(), [&](TaskIndex t) { return CanFeed(t); });
       if (feeder == before.end()) return;
       Task& task = out_.tasks[*feeder];
+      if (flow.feed_time + task.time > 2 * flow.duration) return;
       task.kind = TaskKind::kFeeder;
       task.flow = index;
       flow.first_task = *feeder;
@@ -204,7 +206,9 @@ class Shrinker {
     const NodeId node = graph_.collectives()[index];
     const StorageId input = graph_.used(node)[0];
     const NodeId producer = graph_.storage(input).producer;
-    if (use_counts_[input] == (producer.valid() ? 2 : 1)) {
+    // A collective's result may end up as a slice of its bucket's buffer, which others keep alive.
+    const bool may_be_slice = producer.valid() && graph_.kind(producer) == NodeKind::kCollective;
+    if (!may_be_slice && use_counts_[input] == (producer.valid() ? 2 : 1)) {
       flow.private_input = graph_.storage(input).bytes.count();
     }
     flow.result = graph_.made(node)[0];
@@ -226,9 +230,9 @@ class Shrinker {
 }  // namespace
 
 TaskGraph::TaskGraph(const Graph& source, absl::Span<const NodeId> base_order,
-                     absl::Span<const NodeId> pinned)
+                     absl::Span<const NodeId> pinned, bool with_feeders)
     : graph(&source) {
-  Shrinker(source, pinned, *this).Run(base_order);
+  Shrinker(source, pinned, *this).Run(base_order, with_feeders);
 }
 
 }  // namespace dovetail::internal::overlap

@@ -77,7 +77,7 @@ struct StorageUse {
 struct TaskGraph {
   // `pinned` ops keep their order among themselves. The graph is priced and outlives this.
   TaskGraph(const Graph& source, absl::Span<const NodeId> base_order,
-            absl::Span<const NodeId> pinned);
+            absl::Span<const NodeId> pinned, bool with_feeders);
 
   int32_t size() const { return Count(tasks); }
 

@@ -8,6 +8,7 @@
 #include "testing/interpreter.h"
 #include "testing/matchers.h"
 #include "testing/random_graph.h"
+#include "testing/sketch.h"
 
 namespace dovetail {
 namespace {
@@ -82,6 +83,43 @@ TEST(ScheduleProperties, PlansFitAreNoWorseAndComputeTheSameResults) {
     buckets += result.plan.buckets.size();
   }
   EXPECT_GT(buckets, 50);
+}
+
+// Two rounds of collectives at high latency, where the second takes the results of the first.
+Graph TwoRounds(uint64_t seed) {
+  internal::Random random(seed);
+  Sketch g;
+  g.AddGroup({.name = "world"}, 5000);
+  const auto kind = [&] { return AllCollectiveKinds()[random.Below(3)]; };
+  const CollectiveKind first = kind();
+  const CollectiveKind second = kind();
+  for (int i = random.Between(2, 6); i > 0; --i) {
+    const std::string name = std::to_string(i);
+    const int64_t bytes = 10 * random.Between(1, 9);
+    g.Op("make" + name, {.time = 5, .makes = bytes});
+    g.Start(name, {.kind = first, .reads = {"make" + name}, .makes = bytes}).Wait(name);
+    if (random.Chance(20)) g.Output(name);
+    if (random.Chance(30)) continue;
+    g.Start("next" + name, {.kind = second, .reads = {name}, .makes = bytes}).Wait("next" + name);
+    if (random.Chance(50)) g.Op("use" + name, {.time = 5, .reads = {"next" + name}, .makes = 200});
+  }
+  return g.Build();
+}
+
+TEST(ScheduleProperties, BucketsFitAtEveryLimit) {
+  size_t buckets = 0;
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    const Graph graph = TwoRounds(seed);
+    const Bytes listed = Must(Simulate(graph, ListedOrder(graph))).peak;
+    for (Bytes limit = listed; limit < listed + Bytes(600); limit += Bytes(50)) {
+      const absl::StatusOr<ScheduleResult> result =
+          Schedule(graph, {.memory_limit = limit, .effort = 0});
+      ASSERT_THAT(result, IsOk()) << seed;
+      EXPECT_LE(Must(Simulate(graph, result->plan)).peak, limit) << seed;
+      buckets += result->plan.buckets.size();
+    }
+  }
+  EXPECT_GT(buckets, 500);
 }
 
 TEST(ScheduleProperties, PlansAreIdenticalFromRunToRun) {

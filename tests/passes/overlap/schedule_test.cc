@@ -38,11 +38,15 @@ TEST(Schedule, HidesATransferBehindAnyOpHoweverSmall) {
 
 TEST(Schedule, RunsTheProducerOfALongTransferFirst) {
   Sketch g;
-  g.Op("a", {.time = 10, .makes = 1}).Op("b", {.time = 10, .reads = {"a"}, .makes = 1});
+  g.Input("x", 1)
+      .Op("a", {.time = 10, .reads = {"x"}, .makes = 1})
+      .Op("b", {.time = 10, .reads = {"a"}, .makes = 1});
   g.Op("c", {.time = 10, .reads = {"b"}, .makes = 1})
       .Start("short", {.time = 10, .reads = {"c"}})
       .Wait("short");
-  g.Op("d", {.time = 10, .makes = 1}).Start("long", {.time = 30, .reads = {"d"}}).Wait("long");
+  g.Op("d", {.time = 10, .reads = {"x"}, .makes = 1})
+      .Start("long", {.time = 30, .reads = {"d"}})
+      .Wait("long");
   const ScheduleResult result = Must(Schedule(g.Build(), {.memory_limit = kPlenty}));
   EXPECT_EQ(result.before.step, Nanoseconds(80));
   EXPECT_EQ(result.after.step, Nanoseconds(50));
@@ -180,6 +184,14 @@ TEST(Schedule, MergesAcrossTwoChains) {
   const Graph graph = g.Build();
   EXPECT_THAT(Must(Schedule(graph, {.memory_limit = kPlenty})).plan.buckets,
               ElementsAre(NodesNamed(graph, {"a", "c"}), NodesNamed(graph, {"b", "d"})));
+}
+
+TEST(Schedule, MergesCollectivesWhoseWaitsFollowASend) {
+  Sketch g;
+  g.AddGroup({.name = "world"}, 1000).Input("x", 4);
+  g.Start("a", {.reads = {"x"}, .makes = 4}).Start("b", {.reads = {"x"}, .makes = 4});
+  g.Start("send", {.kind = kSend, .group = "pipe", .time = 1}).Wait("a").Wait("b");
+  EXPECT_EQ(Must(Schedule(g.Build(), {.memory_limit = kPlenty})).after.step, Nanoseconds(1008));
 }
 
 Graph ThreeGradients() {
