@@ -1,0 +1,250 @@
+"""What each kind of call may do. Whatever is not known to be harmless is kept in order."""
+
+import enum
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import fx
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.utils.flop_counter import flop_registry
+
+from ._options import Collective, Compute
+
+
+class Role(enum.Enum):
+    VIEW = enum.auto()  # Runs no kernel, and shares its first argument's memory.
+    SCALAR = enum.auto()  # Arithmetic on sizes.
+    GETITEM = enum.auto()
+    OP = enum.auto()
+    COLLECTIVE = enum.auto()
+    WAIT = enum.auto()
+    UNSUPPORTED = enum.auto()
+
+
+Argument = tuple[int, str]  # Its place and its name.
+
+
+@dataclass(frozen=True)
+class Traits:
+    role: Role
+    label: str = ""
+    returns_tensors: bool = False
+    fusible: bool = False
+    effects: tuple[str, ...] = ()
+    opaque: bool = False  # It might communicate.
+    writes: tuple[Argument, ...] = ()
+    writes_all: bool = False
+    aliases: Argument | None = None  # The argument that its result may share memory with.
+    changes_shape: bool = False  # Of its first argument, in place.
+    may_copy: bool = False  # A view that copies if it must, as reshape does.
+    may_cross_devices: bool = False
+    may_run_in_place: bool = False  # Once Inductor has seen that its input is dead.
+    reads_sparsely: bool = False
+    sees_offset: bool = False  # It tells a slice from a tensor that begins its storage.
+    flops: Callable[..., int] | None = None
+    time_ns: int | None = None
+    kind: str = ""  # Of a collective, as is the rest.
+    is_start: bool = False  # Known not to block, even if the graph has no wait for it.
+    group: Argument = (0, "")
+    reduce: Argument | None = None
+
+
+RNG = "rng"
+HOST = "host"
+
+_BUILT_IN = {"aten", "prims", "mkl", "mkldnn", "onednn", "quantized", "quantized_decomposed"}
+# Their ordering rules cannot be read from the graph.
+_UNSUPPORTED_NAMESPACES = {"c10d", "c10d_functional", "_c10d_functional", "streams", "mempool"}
+_UNSUPPORTED = {"aten::set_", "inductor::resize_storage_bytes_", "fsdp::set_"}
+
+_COLLECTIVES = {
+    f"{namespace}::{name}{suffix}": Collective(kind)
+    for namespace in ("_c10d_functional", "_c10d_functional_autograd")
+    for name, kind in (
+        ("all_gather_into_tensor", "all_gather"),
+        ("reduce_scatter_tensor", "reduce_scatter"),
+        ("all_reduce", "all_reduce"),
+        ("all_to_all_single", "all_to_all"),
+        ("broadcast", "broadcast"),
+    )
+    for suffix in ("", "_", "_out", "_coalesced", "_coalesced_")
+} | {"_dtensor::shard_dim_alltoall": Collective("all_to_all")}
+_WAITS = {"_c10d_functional::wait_tensor", "c10d_functional::wait_tensor"}
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SIZES = _words("sym_size sym_stride sym_numel sym_storage_offset")
+_COPIES = _words("_to_copy copy copy_ device_put to")
+_LOOKUPS = _words("embedding gather index _unsafe_index index_select")
+_SCATTERS = _words("""as_strided_scatter diagonal_scatter index_put _unsafe_index_put
+    select_scatter slice_scatter _philox_normal _philox_uniform""")
+# What Inductor turns into loops, beyond the ops that are tagged as pointwise or reductions.
+_FUSIBLE = (_COPIES | _LOOKUPS | _SCATTERS) | _words("""
+    arange cat clone constant_pad_nd empty empty_like empty_permuted empty_strided fill fill_ flip
+    full full_like new_empty new_full new_ones new_zeros ones ones_like repeat scalar_tensor scatter
+    scatter_add select_backward slice_backward stack tril triu zero_ zeros zeros_like
+    lift_fresh_copy embedding_dense_backward gelu gelu_backward silu silu_backward
+    native_dropout_backward _softmax _softmax_backward_data _log_softmax _log_softmax_backward_data
+    nll_loss_forward nll_loss_backward mse_loss mse_loss_backward native_layer_norm
+    native_layer_norm_backward native_group_norm native_group_norm_backward _fused_rms_norm
+    _fused_rms_norm_backward _native_batch_norm_legit_functional native_batch_norm_backward""")
+
+_WRAPPERS = _words("auto_functionalized auto_functionalized_v2")
+_PURE_HIGHER_ORDER = _words("flex_attention flex_attention_backward")
+_FUNCTIONAL_HIGHER_ORDER = _WRAPPERS | _words("triton_kernel_wrapper_functional with_effects")
+
+# The flop counter knows these only under the name that they have on a GPU.
+_GPU_NAMES = {
+    "_scaled_dot_product_flash_attention_for_cpu": "_scaled_dot_product_flash_attention",
+    "_scaled_dot_product_flash_attention_for_cpu_backward": (
+        "_scaled_dot_product_flash_attention_backward"
+    ),
+}
+
+
+class OpTable:
+    """Looks up the traits of each target once."""
+
+    def __init__(self, declared: Mapping[str, Collective | Compute]) -> None:
+        self._declared = {**_COLLECTIVES, **declared}
+        self._known: dict[int, Traits] = {}  # By identity, since ops hash slowly.
+
+    def traits(self, node: fx.Node) -> Traits:
+        target = node.target
+        traits = self._known.get(id(target))
+        if traits is None:
+            traits = self._known[id(target)] = self._of_target(target)
+        if traits.label in _WRAPPERS:
+            return self._of_wrapper(traits, node.args[0])
+        return traits
+
+    def _of_target(self, target: Any) -> Traits:
+        if isinstance(target, OpOverload):
+            return self._of_operator(target)
+        if isinstance(target, HigherOrderOperator):
+            return _of_higher_order(target)
+        if target is operator.getitem:
+            return Traits(Role.GETITEM)
+        label = getattr(target, "__name__", str(target))
+        if hasattr(target, "_inductor_lowering_function"):
+            return Traits(Role.OP, label)
+        if getattr(target, "__module__", "") in ("_operator", "math") or "sym_" in label:
+            return Traits(Role.SCALAR, label)
+        return Traits(Role.UNSUPPORTED, label)
+
+    def _of_operator(self, op: Any) -> Traits:
+        name = op._schema.name
+        declaration = self._declared.get(name)
+        if name in _WAITS:
+            return Traits(Role.WAIT, name)
+        if isinstance(declaration, Collective):
+            return _of_collective(op, declaration)
+        if name in _UNSUPPORTED or op.namespace in _UNSUPPORTED_NAMESPACES:
+            return Traits(Role.UNSUPPORTED, name)
+        if isinstance(declaration, Compute):
+            return replace(_of_schema(op), time_ns=declaration.time_ns)
+        if op.namespace in _BUILT_IN:
+            return _of_built_in(op)
+        if op.namespace == "profiler":
+            return Traits(Role.OP, name, effects=(HOST,), time_ns=0)
+        return replace(_of_schema(op), effects=(RNG, HOST), opaque=True)
+
+    def _of_wrapper(self, wrapper: Traits, op: Any) -> Traits:
+        """Under torch.compile, a custom op that mutates is wrapped to work on copies."""
+        if not isinstance(op, OpOverload) or op._schema.name not in self._declared:
+            return wrapper
+        inner = self._of_operator(op)
+        return replace(inner, writes=(), aliases=None, flops=None, may_run_in_place=True)
+
+
+def argument(node: fx.Node, which: Argument) -> Any:
+    place, name = which
+    if name in node.kwargs:
+        return node.kwargs[name]
+    return node.args[place] if place < len(node.args) else None
+
+
+def _of_schema(op: Any) -> Traits:
+    schema = op._schema
+    arguments = [(place, arg.name) for place, arg in enumerate(schema.arguments)]
+    # Unlike the schema itself, this knows that batch norm writes its running statistics.
+    info = torch._C._SchemaInfo(schema)
+    aliased = [(place, name) for place, name in arguments if schema.arguments[place].alias_info]
+    writes = tuple((place, name) for place, name in arguments if info.is_mutable(name))
+    effects = []
+    if torch.Tag.nondeterministic_seeded in op.tags:
+        effects.append(RNG)
+    if torch.Tag.data_dependent_output in op.tags or not (schema.returns or writes):
+        effects.append(HOST)
+    return Traits(
+        Role.OP,
+        schema.name,
+        returns_tensors=any("Tensor" in str(out.type) for out in schema.returns),
+        effects=tuple(effects),
+        writes=writes,
+        aliases=aliased[0] if aliased and any(out.alias_info for out in schema.returns) else None,
+        changes_shape=torch.Tag.inplace_view in op.tags,
+        flops=flop_registry.get(op.overloadpacket),
+    )
+
+
+def _of_built_in(op: Any) -> Traits:
+    traits = _of_schema(op)
+    name = op.overloadpacket.__name__
+    if name in _SIZES:
+        return Traits(Role.SCALAR, traits.label, sees_offset=name == "sym_storage_offset")
+    if name == "_unsafe_view" or (op.is_view and not traits.writes):
+        may_copy = op.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd)
+        traits = replace(traits, role=Role.VIEW, aliases=(0, "self"), may_copy=may_copy)
+    if name in _GPU_NAMES:
+        traits = replace(traits, flops=flop_registry[getattr(torch.ops.aten, _GPU_NAMES[name])])
+    loops = (
+        name in _FUSIBLE
+        or op.namespace == "prims"
+        or name.startswith("_foreach_")
+        or not {torch.Tag.pointwise, torch.Tag.reduction}.isdisjoint(op.tags)
+    )
+    return replace(
+        traits,
+        fusible=loops or traits.may_copy,
+        may_cross_devices=name in _COPIES,
+        may_run_in_place=name in _SCATTERS,
+        reads_sparsely=name in _LOOKUPS,
+        sees_offset=name.startswith(("as_strided", "resize", "view_as_complex"))
+        or op is torch.ops.aten.view.dtype,
+    )
+
+
+def _of_collective(op: Any, declaration: Collective) -> Traits:
+    arguments = {arg.name: (place, arg.name) for place, arg in enumerate(op._schema.arguments)}
+    if declaration.group not in arguments:
+        raise ValueError(f"custom_ops: {op._schema.name} has no argument {declaration.group!r}")
+    return replace(
+        _of_schema(op),
+        role=Role.COLLECTIVE,
+        kind=declaration.kind,
+        is_start=op.namespace.startswith("_c10d_functional"),
+        group=arguments[declaration.group],
+        reduce=arguments.get("reduce_op"),
+        may_run_in_place=declaration.kind == "all_reduce",
+    )
+
+
+def _of_higher_order(op: HigherOrderOperator) -> Traits:
+    name = op.name()
+    if name in _PURE_HIGHER_ORDER:
+        return Traits(Role.OP, name, flops=flop_registry.get(op))
+    return Traits(
+        Role.OP,
+        name,
+        effects=(RNG, HOST),
+        opaque=True,
+        writes_all=name not in _FUNCTIONAL_HIGHER_ORDER,
+        may_run_in_place=True,
+    )

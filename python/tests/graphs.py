@@ -1,0 +1,64 @@
+"""Collectives, custom ops and steps from which the tests make graphs."""
+
+from collections.abc import Callable
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, fx
+from torch.fx.experimental.proxy_tensor import make_fx
+
+c10d = torch.ops._c10d_functional
+wait = c10d.wait_tensor
+
+
+def world() -> str:
+    return dist.group.WORLD.group_name
+
+
+def gather(shard: Tensor) -> Tensor:
+    return wait(c10d.all_gather_into_tensor(shard, dist.get_world_size(), world()))
+
+
+def scatter(whole: Tensor) -> Tensor:
+    return wait(c10d.reduce_scatter_tensor(whole, "sum", dist.get_world_size(), world()))
+
+
+def reduce(part: Tensor, op: str = "sum") -> Tensor:
+    return wait(c10d.all_reduce(part, op, world()))
+
+
+@torch.library.custom_op("tests::mystery", mutates_args=())
+def mystery(x: Tensor, group_name: str) -> Tensor:
+    return x + 1
+
+
+mystery.register_fake(lambda x, group_name: torch.empty_like(x))
+
+
+def trace(step: Callable, *inputs: object, mode: str = "fake") -> fx.GraphModule:
+    return make_fx(step, tracing_mode=mode)(*inputs)
+
+
+def calls(gm: fx.GraphModule, *kinds: str) -> list[str]:
+    """The names of the nodes, in order, whose op begins with one of `kinds`."""
+    return [n.name for n in gm.graph.nodes if n.op == "call_function" and n.name.startswith(kinds)]
+
+
+def sharded_layers(x: Tensor, shards: list[Tensor]) -> Tensor:
+    for shard in shards:
+        x = torch.relu(x @ gather(shard))
+    return x
+
+
+def layer_inputs(layers: int = 4, width: int = 64, device: str = "cpu") -> tuple[Tensor, list]:
+    rows = width // dist.get_world_size()
+    shards = [torch.randn(rows, width, device=device) / width**0.5 for _ in range(layers)]
+    return torch.randn(2 * width, width, device=device), shards
+
+
+def every_bucket(tensors: list[Tensor]) -> list[Tensor]:
+    return [collective(tensor) for collective in (gather, scatter, reduce) for tensor in tensors]
+
+
+def odd_shapes(rows: int = 8) -> list[Tensor]:
+    return [torch.randn(rows), torch.randn(rows * 2, 3), torch.randn(5, 2, rows).permute(2, 0, 1)]
