@@ -189,9 +189,9 @@ std::string_view Name(ExposureCause cause) {
 }
 
 absl::StatusOr<std::vector<Exposure>> ExplainExposure(const Graph& graph, const Plan& plan,
-                                                      std::optional<Bytes> memory_limit) {
+                                                      const ExplainOptions& options) {
   DOVETAIL_ASSIGN_OR_RETURN(const Timeline timeline, internal::SimulateOneStream(graph, plan));
-  return Explainer(graph, timeline, memory_limit).Run();
+  return Explainer(graph, timeline, options.memory_limit).Run();
 }
 
 }  // namespace dovetail

@@ -35,10 +35,10 @@ std::vector<char> internal::FindHidingSteps(const Timeline& timeline) {
   return hides;
 }
 
-absl::StatusOr<std::vector<Cover>> HidingOps(const Graph& graph, const Plan& plan) {
+absl::StatusOr<std::vector<CollectiveCover>> HidingOps(const Graph& graph, const Plan& plan) {
   DOVETAIL_ASSIGN_OR_RETURN(const Timeline timeline, internal::SimulateOneStream(graph, plan));
   const std::vector<Step>& steps = timeline.program.steps;
-  std::vector<Cover> covers;
+  std::vector<CollectiveCover> covers;
   for (size_t start = 0; start < steps.size(); ++start) {
     if (steps[start].kind != StepKind::kStart) continue;
     const Nanoseconds end = timeline.transfers[steps[start].transfer.index()].end;
@@ -53,10 +53,10 @@ absl::StatusOr<std::vector<Cover>> HidingOps(const Graph& graph, const Plan& pla
   return covers;
 }
 
-absl::StatusOr<std::vector<Edge>> OverlapEdges(const Graph& graph, const Plan& plan) {
+absl::StatusOr<std::vector<OrderingEdge>> OverlapEdges(const Graph& graph, const Plan& plan) {
   DOVETAIL_ASSIGN_OR_RETURN(const Timeline timeline, internal::SimulateOneStream(graph, plan));
   const std::vector<char> hides = internal::FindHidingSteps(timeline);
-  std::vector<Edge> edges;
+  std::vector<OrderingEdge> edges;
   const auto order = [&](NodeId from, NodeId to) {
     const absl::Span<const NodeId> known = graph.predecessors(to);
     if (!std::binary_search(known.begin(), known.end(), from)) edges.push_back({from, to});

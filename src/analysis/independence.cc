@@ -12,15 +12,15 @@ constexpr int kBatch = 64;
 // Adds work to any subset of the bits in eight steps, by keeping a sum for each value of each byte.
 class Tally {
  public:
-  void Add(uint64_t bits, Work work) {
+  void Add(uint64_t bits, OpTally work) {
     for (auto& sums : by_byte_) {
       sums[bits & 0xff] = sums[bits & 0xff] + work;
       bits >>= 8;
     }
   }
 
-  Work Total(int bit) const {
-    Work total;
+  OpTally Total(int bit) const {
+    OpTally total;
     for (int byte = 0; byte < 256; ++byte) {
       if ((byte >> (bit % 8) & 1) != 0) total = total + by_byte_[bit / 8][byte];
     }
@@ -28,7 +28,7 @@ class Tally {
   }
 
  private:
-  std::array<std::array<Work, 256>, kBatch / 8> by_byte_{};
+  std::array<std::array<OpTally, 256>, kBatch / 8> by_byte_{};
 };
 
 enum class Direction { kBackward, kForward };
@@ -36,7 +36,7 @@ enum class Direction { kBackward, kForward };
 // Walks from the batch to one end of the section. Tallies, for each node of the batch, the work
 // beyond it that it does not reach.
 Tally Sweep(const Graph& graph, IdRange<NodeId> section, absl::Span<const NodeId> batch,
-            const IdVector<NodeId, Work>& work, Direction direction) {
+            const IdVector<NodeId, OpTally>& work, Direction direction) {
   const bool forward = direction == Direction::kForward;
   const int step = forward ? 1 : -1;
   const int first = (forward ? batch.front() : batch.back()).index();
@@ -67,7 +67,7 @@ Tally Sweep(const Graph& graph, IdRange<NodeId> section, absl::Span<const NodeId
 
 std::vector<OverlapBounds> IndependentWork(const Graph& graph, IdRange<NodeId> section,
                                            absl::Span<const NodeId> nodes,
-                                           const IdVector<NodeId, Work>& work) {
+                                           const IdVector<NodeId, OpTally>& work) {
   std::vector<OverlapBounds> bounds;
   for (int first = 0; first < Count(nodes); first += kBatch) {
     const absl::Span<const NodeId> batch = nodes.subspan(first, kBatch);

@@ -15,6 +15,6 @@ namespace dovetail::internal {
 // counts. Windows are left empty.
 std::vector<OverlapBounds> IndependentWork(const Graph& graph, IdRange<NodeId> section,
                                            absl::Span<const NodeId> nodes,
-                                           const IdVector<NodeId, Work>& work);
+                                           const IdVector<NodeId, OpTally>& work);
 
 }  // namespace dovetail::internal

@@ -8,7 +8,7 @@ namespace {
 
 using internal::IdVector;
 
-Work WorkOf(const Graph& graph, NodeId node) {
+OpTally WorkOf(const Graph& graph, NodeId node) {
   if (graph.kind(node) != NodeKind::kOp || graph.op(node).time == Nanoseconds()) return {};
   return {.ops = 1, .time = graph.op(node).time};
 }
@@ -31,7 +31,7 @@ IdRange<NodeId> WindowOf(const Graph& graph, NodeId collective) {
 }  // namespace
 
 std::vector<CollectiveOverlap> AnalyzeOverlap(const Graph& graph) {
-  IdVector<NodeId, Work> work(graph.nodes());
+  IdVector<NodeId, OpTally> work(graph.nodes());
   for (const NodeId node : graph.nodes()) work[node] = WorkOf(graph, node);
   const std::vector<OverlapBounds> bounds =
       internal::IndependentWork(graph, graph.nodes(), graph.collectives(), work);

@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
+#include "cli/cluster_option.h"
 #include "cli/commands.h"
 #include "dovetail/analysis/check_ranks.h"
 #include "dovetail/io/graph_file.h"
-#include "ir/limits.h"
 
 namespace dovetail::cli {
 namespace {
@@ -56,8 +56,9 @@ void AddCheckRanksCommand(CommandLine& line) {
   Command& command = line.Add("check-ranks", "Find where ranks would hang or mix up tensors");
   Arguments& args = command.Run(Run);
   command.Repeated("FILES", "", "A graph and then its plan, for each rank", args.files).Required();
-  command.Option("--ranks", "N,N,...", "Whose the graphs are (default: what each graph says)",
-                 args.ranks, ListOf(Integer(0, internal::kMaxRanks - 1)));
+  command.Option("--ranks", "LIST",
+                 "Whose the graphs are, such as 0-3 (default: what each graph says)", args.ranks,
+                 ParseRanks);
   command.Flag("--no-plans", "The files are all graphs, in their listed order", args.no_plans);
 }
 

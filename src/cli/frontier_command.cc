@@ -25,8 +25,9 @@ absl::Status Run(const Arguments& args, Report& report) {
       {"memory limit", "over the first", "simulated step", "saved", "exposed communication"});
   report.json().Key("points").BeginList();
   for (const auto& [limit, plan, score] : points) {
-    report.Row({FormatBytes(limit), FormatBytes(limit - points[0].limit), FormatTime(score.step),
-                FormatTime(points[0].score.step - score.step), FormatTime(score.exposed)});
+    report.Row({FormatBytes(limit), FormatBytes(limit - points[0].memory_limit),
+                FormatTime(score.step), FormatTime(points[0].score.step - score.step),
+                FormatTime(score.exposed)});
     report.json().BeginObject().Field("memory_limit_bytes", limit).Field("step_ns", score.step);
     report.json().Field("exposed_ns", score.exposed).Field("peak_bytes", score.peak).End();
   }
@@ -40,7 +41,7 @@ void AddFrontierCommand(CommandLine& line) {
   Command& command = line.Add("frontier", "Show the simulated step at several memory limits");
   Arguments& args = command.Run(Run);
   args.graph.AddTo(command);
-  command.Option("--limits", "BYTES,...",
+  command.Option("--memory-limits", "BYTES,...",
                  "Such as 70GiB,72GiB (default: from the lowest peak to where more stops helping)",
                  args.limits, ListOf(ParseBytes));
   args.schedule.AddTo(command);

@@ -32,7 +32,7 @@ void ReportExposures(const Graph& graph, absl::Span<const Exposure> exposures, R
   report.json().Key("exposed").BeginList();
   for (const Exposure& exposure : exposures) {
     const std::string& name = graph.name(exposure.collective);
-    report.json().BeginObject().Field("collective", name).Field("stall_ns", exposure.stall);
+    report.json().BeginObject().Field("name", name).Field("stall_ns", exposure.stall);
     report.json().Field("cause", Name(exposure.cause));
     if (exposure.culprit.valid()) report.json().Field("culprit", graph.name(exposure.culprit));
     report.json().End();
@@ -41,10 +41,10 @@ void ReportExposures(const Graph& graph, absl::Span<const Exposure> exposures, R
   report.json().End();
 }
 
-void ReportCovers(const Graph& graph, absl::Span<const Cover> covers, Report& report) {
+void ReportCovers(const Graph& graph, absl::Span<const CollectiveCover> covers, Report& report) {
   report.Line("");
   report.json().Key("hiding_ops").BeginObject();
-  for (const Cover& cover : covers) {
+  for (const CollectiveCover& cover : covers) {
     std::string names;
     report.json().Key(graph.name(cover.collective)).BeginList();
     for (NodeId op : cover.ops) {
@@ -58,7 +58,7 @@ void ReportCovers(const Graph& graph, absl::Span<const Cover> covers, Report& re
   report.json().End();
 }
 
-void ReportEdges(const Graph& graph, absl::Span<const Edge> edges, Report& report) {
+void ReportEdges(const Graph& graph, absl::Span<const OrderingEdge> edges, Report& report) {
   report.Line("");
   report.json().Key("edges").BeginList();
   for (const auto& [from, to] : edges) {
@@ -139,7 +139,8 @@ void ExplainFlags::AddTo(Command& command) {
 absl::Status ExplainFlags::Explain(const Graph& graph, const Plan& plan, Bytes memory_limit,
                                    Report& report) const {
   if (exposed) {
-    DOVETAIL_ASSIGN_OR_RETURN(const auto exposures, ExplainExposure(graph, plan, memory_limit));
+    DOVETAIL_ASSIGN_OR_RETURN(const auto exposures,
+                              ExplainExposure(graph, plan, {.memory_limit = memory_limit}));
     ReportExposures(graph, exposures, report);
   }
   if (hiding_ops) {

@@ -51,7 +51,7 @@ class BoundsTable {
  public:
   void Add(std::string name, Bytes bytes, std::optional<Nanoseconds> time,
            const OverlapBounds& bounds, JsonWriter& json) {
-    const Work independent = bounds.independent_before + bounds.independent_after;
+    const OpTally independent = bounds.independent_before + bounds.independent_after;
     const Nanoseconds own = time.value_or(Nanoseconds());
     const Nanoseconds hidden = std::min(own, bounds.window.time);
     const Nanoseconds hideable = std::min(own, independent.time);
@@ -72,7 +72,7 @@ class BoundsTable {
   }
 
  private:
-  static std::string Describe(Work work) {
+  static std::string Describe(OpTally work) {
     return fmt::format("{} ({} op{})", FormatTime(work.time), work.ops, work.ops == 1 ? "" : "s");
   }
 

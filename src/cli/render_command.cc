@@ -3,9 +3,10 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "cli/cluster_option.h"
 #include "cli/commands.h"
-#include "dovetail/io/text_file.h"
 #include "dovetail/render/pictures.h"
+#include "io/text_file.h"
 
 namespace dovetail::cli {
 namespace {
@@ -14,6 +15,7 @@ enum class Format { kSvg, kTrace, kDot };
 
 struct Arguments {
   GraphArgument graph;
+  ClusterOption cluster;
   std::optional<std::string> plan;
   std::string output;
   std::optional<Format> format;
@@ -42,12 +44,13 @@ absl::Status Run(const Arguments& args, Report& report) {
   if (args.svg.memory_limit && format != Format::kSvg) {
     Report::Warn("only an SVG shows --memory-limit");
   }
-  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
   DOVETAIL_ASSIGN_OR_RETURN(const Plan plan, LoadPlan(args.plan, graph));
   DOVETAIL_ASSIGN_OR_RETURN(const std::string picture,
                             InFile(args.graph.path, Render(graph, plan, format, args.svg)));
   report.Add("output", "wrote", args.output);
-  return WriteTextFile(args.output, picture);
+  return internal::WriteTextFile(args.output, picture);
 }
 
 }  // namespace
@@ -63,6 +66,7 @@ void AddRenderCommand(CommandLine& line) {
       OneOf<Format>({{"svg", Format::kSvg}, {"trace", Format::kTrace}, {"dot", Format::kDot}}));
   command.Option("--memory-limit", "BYTES", "A line to draw over the SVG's memory curve",
                  args.svg.memory_limit, ParseBytes);
+  args.cluster.AddTo(command);
 }
 
 }  // namespace dovetail::cli

@@ -35,7 +35,7 @@ std::string GapForPeople(const ReorderResult& result) {
 }
 
 void ReportPeaks(const ReorderResult& result, Report& report) {
-  report.Add("before_bytes", "listed order", result.before);
+  report.Add("input_peak_bytes", "listed order", result.before);
   report.json().Key("methods").BeginObject();
   for (const auto& [method, peak] : result.methods) {
     report.Add(Name(method), fmt::format("method {}", Name(method)), peak);

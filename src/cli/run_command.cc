@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/cluster_option.h"
 #include "cli/commands.h"
 #include "dovetail/analysis/fingerprint.h"
 #include "dovetail/io/plan_file.h"
@@ -17,6 +18,7 @@ using MakePass = Pass (*)(const Arguments&);
 
 struct Arguments {
   GraphArgument graph;
+  ClusterOption cluster;
   std::vector<MakePass> passes;
   std::optional<std::string> output;
   std::optional<std::string> plan;
@@ -66,7 +68,8 @@ void AddStages(const std::vector<StageReport>& stages, Report& report) {
 }
 
 absl::Status Run(const Arguments& args, Report& report) {
-  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
   std::vector<Pass> passes;
   passes.reserve(args.passes.size());
   for (const MakePass make : args.passes) passes.push_back(make(args));
@@ -84,7 +87,7 @@ absl::Status Run(const Arguments& args, Report& report) {
   AddEffect(result.stages.back(), report.json());
   AddStages(result.stages, report);
   report.Line("");
-  report.Add("memory_limit", "memory limit", result.memory_limit);
+  report.Add("memory_limit_bytes", "memory limit", result.memory_limit);
   report.Add("fingerprint", "fingerprint", fmt::format("{:016x}", fingerprint));
   return absl::OkStatus();
 }
@@ -111,10 +114,11 @@ void AddRunCommand(CommandLine& line) {
                  args.options.memory_limit, ParseBytes);
   command.Option("--effort", "N", "From 0 to 9 (default 3)", args.effort, Integer(0, 9));
   command.Option("--streams", "N", "The most streams to use (default 8)", args.streams,
-                 Integer(1, 1 << 16));
+                 Integer(1, INT32_MAX));
   command.Flag("--no-buckets", "Keep schedule from merging collectives", args.no_buckets);
   command.Flag("--keep-collective-order", "Keep all collectives in their listed order",
                args.options.keep_collective_order);
+  args.cluster.AddTo(command);
 }
 
 }  // namespace dovetail::cli

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "cli/cluster_option.h"
 #include "cli/commands.h"
 #include "dovetail/io/plan_file.h"
 #include "dovetail/passes/streams.h"
@@ -14,6 +15,7 @@ namespace {
 
 struct Arguments {
   GraphArgument graph;
+  ClusterOption cluster;
   std::optional<std::string> output;
   StreamOptions options;
   bool no_event_reuse = false;
@@ -32,7 +34,8 @@ absl::Status Emit(const Graph& graph, const Plan& plan, Report& report) {
 
 absl::Status Run(const Arguments& args, Report& report) {
   if (!args.output && !args.emit) return internal::BadInput("give -o PLAN, or --emit, or both");
-  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
+  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
   StreamOptions options = args.options;
   options.reuse_events = !args.no_event_reuse;
   const CpuTimer timer;
@@ -41,7 +44,7 @@ absl::Status Run(const Arguments& args, Report& report) {
   const double seconds = timer.seconds();
 
   if (args.emit) DOVETAIL_RETURN_IF_ERROR(Emit(graph, result.plan, report));
-  report.Add("before_step_ns", "simulated step on one stream", result.before.step);
+  report.Add("input_step_ns", "simulated step on one stream", result.before.step);
   report.Add("step_ns", "simulated step", result.after.step);
   report.Add("streams", "streams", result.streams);
   report.Add("syncs", "syncs", result.after.syncs);
@@ -70,6 +73,7 @@ void AddStreamsCommand(CommandLine& line) {
                args.options.keep_collective_order);
   command.Flag("--no-event-reuse", "Record each event only once", args.no_event_reuse);
   command.Flag("--emit", "Print the launch program", args.emit);
+  args.cluster.AddTo(command);
 }
 
 }  // namespace dovetail::cli

@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "dovetail/io/text_file.h"
 #include "io/json_reader.h"
 #include "io/json_writer.h"
+#include "io/text_file.h"
 
 namespace dovetail {
 namespace {
@@ -130,7 +130,7 @@ absl::StatusOr<std::string> SerializeCluster(const Cluster& cluster) {
 
 absl::Status WriteCluster(const std::string& path, const Cluster& cluster) {
   DOVETAIL_ASSIGN_OR_RETURN(const std::string text, SerializeCluster(cluster));
-  return WriteTextFile(path, text);
+  return internal::WriteTextFile(path, text);
 }
 
 }  // namespace dovetail

@@ -1,10 +1,10 @@
 #include <utility>
 
 #include "dovetail/io/graph_file.h"
-#include "dovetail/io/text_file.h"
 #include "io/file.h"
 #include "io/graph_format.h"
 #include "io/json_writer.h"
+#include "io/text_file.h"
 
 namespace dovetail {
 namespace {
@@ -141,7 +141,7 @@ absl::StatusOr<std::string> SerializeGraph(const Graph& graph) {
 
 absl::Status WriteGraph(const std::string& path, const Graph& graph) {
   DOVETAIL_ASSIGN_OR_RETURN(const std::string text, internal::InFile(path, SerializeGraph(graph)));
-  return WriteTextFile(path, text);
+  return internal::WriteTextFile(path, text);
 }
 
 }  // namespace dovetail

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <utility>
 
-#include "dovetail/io/text_file.h"
 #include "io/json_writer.h"
+#include "io/text_file.h"
 #include "ir/status.h"
 
 namespace dovetail {
@@ -88,7 +88,7 @@ absl::StatusOr<std::string> SerializeProgram(const Graph& graph, const Program& 
 
 absl::Status WriteProgram(const std::string& path, const Graph& graph, const Program& program) {
   const absl::StatusOr<std::string> text = SerializeProgram(graph, program);
-  return text.ok() ? WriteTextFile(path, *text) : internal::At(path, text.status());
+  return text.ok() ? internal::WriteTextFile(path, *text) : internal::At(path, text.status());
 }
 
 }  // namespace dovetail

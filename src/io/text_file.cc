@@ -1,4 +1,4 @@
-#include "dovetail/io/text_file.h"
+#include "io/text_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -16,13 +16,13 @@
 #include "io/file.h"
 #include "ir/status.h"
 
-namespace dovetail {
+namespace dovetail::internal {
 namespace {
 
 // Turns a system call's outcome into a status.
 absl::Status Check(bool succeeded) {
   if (succeeded) return absl::OkStatus();
-  return internal::BadInput("cannot write it: {}", std::generic_category().message(errno));
+  return BadInput("cannot write it: {}", std::generic_category().message(errno));
 }
 
 // Holds back the signals that end a program, so that none strands a temporary file.
@@ -91,7 +91,7 @@ absl::Status Write(const std::string& path, std::string_view text) {
   struct stat old{};
   if (stat(path.c_str(), &old) != 0) return Replace(path, text, compress, std::nullopt);
   // A shell may have pointed /dev/stdout at a file, to which it still appends.
-  if (internal::IsStandardOutput(path)) return WriteAll(STDOUT_FILENO, text, compress);
+  if (IsStandardOutput(path)) return WriteAll(STDOUT_FILENO, text, compress);
   if (!S_ISREG(old.st_mode)) return WriteDirectly(path, text, compress);
   const std::unique_ptr<char, void (*)(void*)> target(realpath(path.c_str(), nullptr), std::free);
   DOVETAIL_RETURN_IF_ERROR(Check(target != nullptr && access(target.get(), W_OK) == 0));
@@ -101,7 +101,7 @@ absl::Status Write(const std::string& path, std::string_view text) {
 }  // namespace
 
 absl::Status WriteTextFile(const std::string& path, std::string_view text) {
-  return internal::At(path, Write(path, text));
+  return At(path, Write(path, text));
 }
 
-}  // namespace dovetail
+}  // namespace dovetail::internal

@@ -44,7 +44,7 @@ class OverlapAnalyzer {
 
  private:
   // An opened op is counted, and the entries inside it have the time.
-  Work WorkOf(int entry) const {
+  OpTally WorkOf(int entry) const {
     const Graph& graph = priced_.imported.graph;
     const NodeId node = priced_.nodes[entry];
     const bool timed = node.valid() && graph.kind(node) == NodeKind::kOp;
@@ -73,7 +73,7 @@ class OverlapAnalyzer {
            AnyOverlap(flow_.footprints[entry].reads, flow_.footprints[collective].writes);
   }
 
-  WindowStop MeasureWindow(int collective, Work& window) const {
+  WindowStop MeasureWindow(int collective, OpTally& window) const {
     const TraceNodeId start = entries_[collective].node;
     if (trace_.nodes[start].call->blocking) return WindowStop::kBlocking;
     for (int entry = collective + 1; entry < Count(entries_); ++entry) {
@@ -102,7 +102,7 @@ class OverlapAnalyzer {
   absl::StatusOr<std::vector<OverlapBounds>> UpperBounds() const {
     std::vector<NodeId> nodes;
     DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, DependencyGraph(nodes));
-    IdVector<NodeId, Work> work(graph.nodes());
+    IdVector<NodeId, OpTally> work(graph.nodes());
     std::vector<OverlapBounds> bounds;
     std::vector<NodeId> collectives;  // Of the step so far.
     for (int entry = 0, first = 0; entry < Count(entries_); ++entry) {

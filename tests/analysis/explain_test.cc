@@ -14,7 +14,7 @@ using enum ExposureCause;
 using testing::ElementsAre;
 
 Exposure Worst(const Graph& graph, std::optional<Bytes> limit = {}) {
-  return Must(ExplainExposure(graph, ListedOrder(graph), limit)).at(0);
+  return Must(ExplainExposure(graph, ListedOrder(graph), {.memory_limit = limit})).at(0);
 }
 
 TEST(ExplainExposure, BlamesADependencyWhenAllElseNeedsTheResult) {
@@ -72,7 +72,7 @@ TEST(HidingOps, ListsTheTimedOpsThatRunUnderATransfer) {
 TEST(OverlapEdges, PinTheHidingOpsBetweenStartAndWait) {
   const Graph graph = HiddenByTwoOfThreeOps();
   Names edges;
-  for (const Edge& edge : Must(OverlapEdges(graph, ListedOrder(graph)))) {
+  for (const OrderingEdge& edge : Must(OverlapEdges(graph, ListedOrder(graph)))) {
     edges.push_back(graph.name(edge.from) + ">" + graph.name(edge.to));
   }
   EXPECT_THAT(edges, ElementsAre("c>a", "c>b", "a>c.wait", "b>c.wait"));

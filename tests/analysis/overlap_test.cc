@@ -45,11 +45,11 @@ TEST(AnalyzeOverlap, SweepsAgreeWithASearchFromEachCollective) {
     const std::vector<CollectiveOverlap> overlaps = AnalyzeOverlap(graph);
     ASSERT_GT(overlaps.size(), 128);
     for (const CollectiveOverlap& overlap : overlaps) {
-      Work before;
-      Work after;
+      OpTally before;
+      OpTally after;
       for (const NodeId op : IndependentOps(graph, overlap.collective)) {
-        Work& side = op < overlap.collective ? before : after;
-        side = side + Work{.ops = 1, .time = graph.op(op).time};
+        OpTally& side = op < overlap.collective ? before : after;
+        side = side + OpTally{.ops = 1, .time = graph.op(op).time};
       }
       EXPECT_EQ(overlap.bounds.independent_before.ops, before.ops);
       EXPECT_EQ(overlap.bounds.independent_before.time, before.time);

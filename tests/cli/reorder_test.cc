@@ -39,7 +39,7 @@ class ReorderCommandTest : public testing::Test {
 TEST_F(ReorderCommandTest, ReportsEachMethodTheBoundAndWhatIsLiveAtThePeak) {
   const CliResult result = Reorder({"--json"});
   ASSERT_EQ(result.exit_code, 0) << result.err;
-  EXPECT_EQ(result.Integer("before_bytes"), 136);
+  EXPECT_EQ(result.Integer("input_peak_bytes"), 136);
   EXPECT_EQ(result.Integer("peak_bytes"), 106);
   EXPECT_EQ(result.Integer("bound_bytes"), 106);
   EXPECT_EQ(result.Integer("gap_bytes"), 0);

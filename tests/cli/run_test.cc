@@ -33,7 +33,7 @@ TEST_F(RunTest, WritesAProgramAndStagesThatReplay) {
                                      "-o", "out.json", "--dump", "stages", "--json"});
   ASSERT_EQ(result.exit_code, 0) << result.err;
   EXPECT_EQ(result.Integer("step_ns"), 120000);
-  EXPECT_LE(result.Integer("memory_bytes"), result.Integer("memory_limit"));
+  EXPECT_LE(result.Integer("memory_bytes"), result.Integer("memory_limit_bytes"));
   EXPECT_THAT(dir.Read("out.json"), HasSubstr("dovetail.program"));
   const CliResult replay = Dovetail(
       {"simulate", "stages/03-streams.graph.json", "stages/03-streams.plan.json", "--json"});

@@ -34,8 +34,7 @@ TEST(ScheduleCommand, ExplainsItsPlan) {
       RunCli({"schedule", dir.Write("graph", kExampleGraph), "-o", dir.Path("plan"), "--explain",
               "--hiding-ops", "--edges", "--json"});
   ASSERT_EQ(result.exit_code, 0) << result.err;
-  EXPECT_EQ(result.Json("exposed"),
-            R"([{"collective":"gather","stall_ns":30000,"cause":"dependency"}])");
+  EXPECT_EQ(result.Json("exposed"), R"([{"name":"gather","stall_ns":30000,"cause":"dependency"}])");
   EXPECT_EQ(result.Json("hiding_ops"), R"({"gather":["norm"]})");
   EXPECT_EQ(result.Json("edges"), R"([["gather","norm"],["norm","wait"]])");
 }
@@ -73,7 +72,7 @@ TEST(BucketCommand, MakesTheBucketsThatItIsGiven) {
 TEST(FrontierCommand, AnswersForTheLimitsThatItIsGiven) {
   const TempDir dir;
   const CliResult result =
-      RunCli({"frontier", dir.Write("graph", kExampleGraph), "--limits", "8KiB", "--json"});
+      RunCli({"frontier", dir.Write("graph", kExampleGraph), "--memory-limits", "8KiB", "--json"});
   EXPECT_EQ(
       result.Json("points"),
       R"([{"memory_limit_bytes":8192,"step_ns":120000,"exposed_ns":30000,"peak_bytes":3840}])");

@@ -24,7 +24,7 @@ TEST(StreamsCommand, WritesAPlanThatSimulatesAsReported) {
                                  "1KiB", "--no-event-reuse", "--json"});
   ASSERT_EQ(made.exit_code, 0) << made.err;
   EXPECT_EQ(made.Integer("streams"), 4);
-  EXPECT_LT(made.Integer("step_ns"), made.Integer("before_step_ns") / 2);
+  EXPECT_LT(made.Integer("step_ns"), made.Integer("input_step_ns") / 2);
   const CliResult simulated = RunCli({"simulate", kBranchy, plan, "--json"});
   for (const char* key : {"step_ns", "syncs", "events", "arena_bytes"}) {
     EXPECT_EQ(simulated.Integer(key), made.Integer(key)) << key;

@@ -10,7 +10,7 @@
 #include <istream>
 #include <iterator>
 
-#include "dovetail/io/text_file.h"
+#include "io/text_file.h"
 #include "testing/matchers.h"
 #include "testing/temp_dir.h"
 

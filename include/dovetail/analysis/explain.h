@@ -1,8 +1,8 @@
 // Says why a plan exposes what it does, and what keeps the rest hidden. These lists can be long, so
 // no pass makes them unasked.
 //
-//   absl::StatusOr<std::vector<Exposure>> exposed = ExplainExposure(graph, plan, limit);
-//   absl::StatusOr<std::vector<Edge>> edges = OverlapEdges(graph, plan);
+//   absl::StatusOr<std::vector<Exposure>> exposed = ExplainExposure(graph, plan);
+//   absl::StatusOr<std::vector<OrderingEdge>> edges = OverlapEdges(graph, plan);
 //
 // All three are for plans on one stream, and fail as Simulate() does.
 
@@ -29,6 +29,10 @@ enum class ExposureCause {
 // "dependency", "memory", "queue", "nothing_to_run" or "order".
 std::string_view Name(ExposureCause cause);
 
+struct ExplainOptions {
+  std::optional<Bytes> memory_limit{};  // Without it, memory is never the cause.
+};
+
 struct Exposure {
   NodeId collective{};  // In a bucket, the member whose wait stalls.
   Nanoseconds stall{};
@@ -38,17 +42,17 @@ struct Exposure {
 
 // The collectives whose waits stall, worst first. O((n + e) log n).
 absl::StatusOr<std::vector<Exposure>> ExplainExposure(const Graph& graph, const Plan& plan,
-                                                      std::optional<Bytes> memory_limit = {});
+                                                      const ExplainOptions& options = {});
 
-struct Cover {
+struct CollectiveCover {
   NodeId collective{};
   std::vector<NodeId> ops{};  // Those that take time and begin between its start and its end.
 };
 
 // For each collective, in the plan's order, the ops that hide it. Up to quadratic in size.
-absl::StatusOr<std::vector<Cover>> HidingOps(const Graph& graph, const Plan& plan);
+absl::StatusOr<std::vector<CollectiveCover>> HidingOps(const Graph& graph, const Plan& plan);
 
-struct Edge {
+struct OrderingEdge {
   NodeId from{};
   NodeId to{};
 };
@@ -56,6 +60,6 @@ struct Edge {
 // Ordering edges for a host whose later passes reorder again. In any order that respects them and
 // the graph, starts and waits keep their sequence, and each op that hides a transfer stays between
 // the same two of them. At most two for each node; none that the graph has already.
-absl::StatusOr<std::vector<Edge>> OverlapEdges(const Graph& graph, const Plan& plan);
+absl::StatusOr<std::vector<OrderingEdge>> OverlapEdges(const Graph& graph, const Plan& plan);
 
 }  // namespace dovetail

@@ -16,21 +16,21 @@
 namespace dovetail {
 
 // Some ops, and the sum of their times.
-struct Work {
+struct OpTally {
   int ops = 0;
   Nanoseconds time{};
 };
 
-inline Work operator+(Work a, Work b) { return {a.ops + b.ops, a.time + b.time}; }
+inline OpTally operator+(OpTally a, OpTally b) { return {a.ops + b.ops, a.time + b.time}; }
 
 // Each collective is taken alone, so two of them may count the same op.
 struct OverlapBounds {
   // The lower bound: what runs between its start and the first of its consumer, any wait and the
   // next collective.
-  Work window{};
+  OpTally window{};
   // Together the upper bound: what has no path to or from it, issued before and after it.
-  Work independent_before{};
-  Work independent_after{};
+  OpTally independent_before{};
+  OpTally independent_after{};
 };
 
 struct CollectiveOverlap {

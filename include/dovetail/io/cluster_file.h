@@ -21,7 +21,7 @@ namespace dovetail {
 absl::StatusOr<Cluster> ReadCluster(const std::string& path);
 absl::StatusOr<Cluster> ParseCluster(std::string_view json);
 
-// Both fail on a cluster that is not valid. The file is replaced as by WriteTextFile().
+// Both fail on a cluster that is not valid. The file is replaced as by WriteGraph().
 absl::Status WriteCluster(const std::string& path, const Cluster& cluster);
 absl::StatusOr<std::string> SerializeCluster(const Cluster& cluster);
 

@@ -22,7 +22,8 @@ absl::StatusOr<Graph> ReadGraph(const std::string& path);
 absl::StatusOr<Graph> ParseGraph(std::string_view json);
 
 // One node a line, and the same text for the same graph. Fails with kInvalidArgument if a name or
-// label is not UTF-8 or a `meta` is not JSON. The file is replaced as by WriteTextFile().
+// label is not UTF-8 or a `meta` is not JSON. The file is replaced in one step, so a full disk or
+// an interrupt leaves it as it was. A name that ends in ".gz" is compressed.
 absl::Status WriteGraph(const std::string& path, const Graph& graph);
 absl::StatusOr<std::string> SerializeGraph(const Graph& graph);
 

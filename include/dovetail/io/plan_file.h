@@ -25,7 +25,7 @@ absl::StatusOr<Plan> ParsePlan(std::string_view json, const Graph& graph);
 
 // Fails with kFailedPrecondition on what no file can hold, such as an id of another graph, and
 // with kInvalidArgument if a name is not UTF-8 or a `meta` is not JSON. The file is replaced as by
-// WriteTextFile().
+// WriteGraph().
 absl::Status WritePlan(const std::string& path, const Graph& graph, const Plan& plan);
 absl::StatusOr<std::string> SerializePlan(const Graph& graph, const Plan& plan);
 

@@ -16,7 +16,7 @@ namespace dovetail {
 
 // Expects what Lower() or RunPipeline() made of `graph`. One step a line, with names in place of
 // tags. Fails with kInvalidArgument if a name is not UTF-8. The file is replaced as by
-// WriteTextFile().
+// WriteGraph().
 absl::Status WriteProgram(const std::string& path, const Graph& graph, const Program& program);
 absl::StatusOr<std::string> SerializeProgram(const Graph& graph, const Program& program);
 

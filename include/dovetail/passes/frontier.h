@@ -1,7 +1,7 @@
 // What memory buys: the simulated step at several limits.
 //
 //   absl::StatusOr<std::vector<FrontierPoint>> points = Frontier(graph);
-//   points = Frontier(graph, {.limits = {GiB(70), GiB(72)}});  // What would 2 GiB more buy?
+//   points = Frontier(graph, {.memory_limits = {GiB(70), GiB(72)}});  // What would 2 GiB buy?
 
 #pragma once
 
@@ -18,12 +18,12 @@ namespace dovetail {
 struct FrontierOptions {
   // By default up to ten, from the lowest peak that ReorderForMemory() finds up to where more
   // memory stops helping.
-  std::vector<Bytes> limits{};
+  std::vector<Bytes> memory_limits{};
   ScheduleOptions schedule{};  // Its own memory limit is not used.
 };
 
 struct FrontierPoint {
-  Bytes limit{};
+  Bytes memory_limit{};
   Plan plan{};
   Score score{};
 };

@@ -33,7 +33,7 @@ namespace dovetail {
 struct PassInput {
   // Listed in the order so far. Earlier buckets are spelled out, and can join no other.
   Graph graph{};
-  std::vector<NodeOrigin> origins{};  // By node index: what it is in the host's graph.
+  std::vector<NodeOrigin> node_origins{};  // By node index: what it is in the host's graph.
   Bytes memory_limit{};
   bool keep_collective_order = false;
   const std::atomic<bool>* cancel = nullptr;

@@ -27,7 +27,7 @@ std::vector<Bytes> SpreadLimits(Bytes lowest, Bytes highest) {
 void ShareBestPlans(std::vector<FrontierPoint>& points) {
   for (FrontierPoint& point : points) {
     for (const FrontierPoint& other : points) {
-      if (other.score.peak > point.limit || other.score.step >= point.score.step) continue;
+      if (other.score.peak > point.memory_limit || other.score.step >= point.score.step) continue;
       point.plan = other.plan;
       point.score = other.score;
     }
@@ -40,15 +40,16 @@ absl::StatusOr<std::vector<FrontierPoint>> Frontier(const Graph& graph,
                                                     const FrontierOptions& options) {
   const ScheduleOptions& schedule = options.schedule;
   std::vector<FrontierPoint> points;
-  std::vector<Bytes> limits = options.limits;
+  std::vector<Bytes> limits = options.memory_limits;
   if (limits.empty()) {
     DOVETAIL_ASSIGN_OR_RETURN(FrontierPoint unlimited, PointAt(graph, schedule, Bytes(INT64_MAX)));
     DOVETAIL_ASSIGN_OR_RETURN(
         const internal::LowPeakOrder lowest,
         internal::LowestPeakOrder(graph, {.keep_collective_order = schedule.keep_collective_order,
                                           .cancel = schedule.cancel}));
-    unlimited.limit = unlimited.score.peak;
-    if (lowest.peak < unlimited.limit) limits = SpreadLimits(lowest.peak, unlimited.limit);
+    unlimited.memory_limit = unlimited.score.peak;
+    if (lowest.peak < unlimited.memory_limit)
+      limits = SpreadLimits(lowest.peak, unlimited.memory_limit);
     points.push_back(std::move(unlimited));
   }
   std::sort(limits.begin(), limits.end());
@@ -57,9 +58,9 @@ absl::StatusOr<std::vector<FrontierPoint>> Frontier(const Graph& graph,
     DOVETAIL_ASSIGN_OR_RETURN(points.emplace_back(), PointAt(graph, schedule, limit));
   }
   std::sort(points.begin(), points.end(),
-            [](const auto& a, const auto& b) { return a.limit < b.limit; });
+            [](const auto& a, const auto& b) { return a.memory_limit < b.memory_limit; });
   ShareBestPlans(points);
-  if (options.limits.empty()) {
+  if (options.memory_limits.empty()) {
     // A gain of under a thousandth is within the noise of the search.
     const Nanoseconds plateau = points.back().score.step + points.back().score.step / 1000;
     while (points.size() > 1 && points[points.size() - 2].score.step <= plateau) points.pop_back();

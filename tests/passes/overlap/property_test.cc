@@ -177,13 +177,13 @@ TEST(Frontier, RunsFromTheLowestPeakAndNeverShowsALongerStepForMoreMemory) {
   for (uint64_t seed = 0; seed < 15; ++seed) {
     const Graph graph = RandomGraph(seed, {.nodes = 25});
     const std::vector<FrontierPoint> points = Must(Frontier(graph, {.schedule = {.effort = 0}}));
-    EXPECT_LE(points.front().limit, Must(ReorderForMemory(graph)).peak);
+    EXPECT_LE(points.front().memory_limit, Must(ReorderForMemory(graph)).peak);
     for (size_t i = 0; i < points.size(); ++i) {
       const Score score = Must(Simulate(graph, points[i].plan));
       EXPECT_EQ(score.step, points[i].score.step);
-      EXPECT_LE(score.peak, points[i].limit);
+      EXPECT_LE(score.peak, points[i].memory_limit);
       if (i == 0) continue;
-      EXPECT_GT(points[i].limit, points[i - 1].limit);
+      EXPECT_GT(points[i].memory_limit, points[i - 1].memory_limit);
       EXPECT_LE(score.step, points[i - 1].score.step);
       steps_down += score.step < points[i - 1].score.step ? 1 : 0;
     }

@@ -1,4 +1,4 @@
-// Saves text, such as a picture or generated code, the way that graphs and plans are saved.
+// Saves text. Every file that the library or the command line writes goes through here.
 //
 //   absl::Status status = WriteTextFile("step.svg", svg);
 
@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 
-namespace dovetail {
+namespace dovetail::internal {
 
 // Replaces the file in one step: after a full disk or an interrupt it holds either what it held
 // before or all of `text`. A name that ends in ".gz" is compressed. A symbolic link is followed,
@@ -17,4 +17,4 @@ namespace dovetail {
 // naming the file and the cause.
 absl::Status WriteTextFile(const std::string& path, std::string_view text);
 
-}  // namespace dovetail
+}  // namespace dovetail::internal
