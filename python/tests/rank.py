@@ -87,8 +87,8 @@ def error_of(action: Callable[[], None]) -> str:
 def cold(me: Rank, folder: Path) -> dict:
     results: dict = {}
     for name in ("transformer", "ddp"):
-        results[name, "plain"] = me.train(name, None)
         results[name] = me.train(name, OPTIONS)
+        results[name, "plain"] = me.train(name, None)
     for coalesce in (False, True):
         for mode in ("fake", "symbolic"):
             results["buckets", coalesce, mode] = me.buckets(coalesce, mode)
