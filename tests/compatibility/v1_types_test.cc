@@ -52,6 +52,7 @@ bool BeginsWith(Types Struct::*... fields) {
   return (comes_next(fields) && ...);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): they would not make a pointer to a member.
 #define F(name, ...) static_cast<__VA_ARGS__ Pinned::*>(&Pinned::name)
 #define EXPECT_FIELDS(Struct, ...)                   \
   do {                                               \
