@@ -16,6 +16,7 @@ using internal::Sweep;
 
 std::string NameOf(const Sweep& sweep) {
   std::vector<std::string_view> names;
+  names.reserve(sweep.kinds.size());
   for (const CollectiveKind kind : sweep.kinds) names.push_back(Name(kind));
   return names.empty() ? "another collective" : fmt::format("{}", fmt::join(names, " or "));
 }

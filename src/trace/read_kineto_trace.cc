@@ -18,12 +18,13 @@ constexpr int64_t kMaxMicroseconds = 4'200'000'000'000'000;
 // Digit by digit, since a double rounds today's timestamps to a quarter of a microsecond.
 std::optional<Nanoseconds> ParseMicroseconds(JsonView value) {
   const std::string_view text = value.text();
-  const char* const end = text.data() + text.size();
+  const char* const begin = text.data();
+  const char* const end = begin + text.size();
   int64_t whole = value.is(ValueType::kInteger) ? *value.integer() : 0;
   double rest = 0;
   if (!value.is(ValueType::kInteger)) {
     const bool plain = text.find_first_of("-eE") == std::string_view::npos;
-    const char* const point = plain ? std::from_chars(text.data(), end, whole).ptr : text.data();
+    const char* const point = plain ? std::from_chars(begin, end, whole).ptr : begin;
     if (text.empty() || (point != end && std::from_chars(point, end, rest).ptr != end)) return {};
   }
   if (!(std::abs(static_cast<double>(whole) + rest) < kMaxMicroseconds)) return std::nullopt;

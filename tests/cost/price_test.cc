@@ -36,7 +36,7 @@ TEST(Price, IsExactAtEachSizeAndAtTheirSum) {
   for (const int64_t bytes : {0, 1000, 3001, 4001}) {
     EXPECT_EQ(CurveOf(priced).At(Bytes(bytes)), Nanoseconds(100 + bytes * bytes / 1000));
   }
-  EXPECT_NEAR(CurveOf(priced).At(Bytes(2300)).count(), 100 + 2300 * 2300 / 1000, 100);
+  EXPECT_NEAR(CurveOf(priced).At(Bytes(2300)).count(), 5390, 100);
   EXPECT_FALSE(priced.collective(priced.FindNode("a")).time.has_value());
   EXPECT_EQ(priced.collective(priced.FindNode("own")).time, Nanoseconds(7));
 }

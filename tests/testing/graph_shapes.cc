@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -110,10 +111,11 @@ Graph TrainingGraph(int nodes) {
     layers.push_back({shape.Input(bytes * 2 / kRanks), bytes, flow});
     flow = shape.Compute({flow, gather(layers.back())}, MiB(2));
   }
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    const Bytes bytes = layer->weight_bytes;
-    const ValueId gradient = shape.Compute({flow, layer->input}, bytes);
-    flow = shape.Compute({flow, gather(*layer)}, MiB(2));
+  std::reverse(layers.begin(), layers.end());
+  for (const Layer& layer : layers) {
+    const Bytes bytes = layer.weight_bytes;
+    const ValueId gradient = shape.Compute({flow, layer.input}, bytes);
+    flow = shape.Compute({flow, gather(layer)}, MiB(2));
     shape.Output(shape.Transfer(CollectiveKind::kReduceScatter, gradient, bytes, bytes / kRanks));
   }
   return std::move(shape).Build();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "passes/overlap/task_graph.h"
@@ -34,7 +35,8 @@ class RankSet {
 
   void Erase(int32_t rank) {
     for (std::vector<uint64_t>& level : levels_) {
-      if ((level[rank >> 6] &= ~Bit(rank)) != 0) return;
+      level[rank >> 6] &= ~Bit(rank);
+      if (level[rank >> 6] != 0) return;
       rank >>= 6;
     }
   }
