@@ -178,7 +178,9 @@ def run_rank(rank: int, folder: str) -> None:
     dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=RANKS)
     group = SlowGroup()
     torch._C._distributed_c10d._register_process_group(GROUP, group)
-    dist.distributed_c10d._world.pg_group_ranks[group] = {r: r for r in range(RANKS)}
+    world = dist.distributed_c10d._world  # Inductor looks the group up here.
+    world.pg_group_ranks[group] = {member: member for member in range(RANKS)}
+    world.pg_map[group] = ("fake", None)
     options: dovetail.Options = {
         "trace": f"{folder}/costs.json",
         "custom_ops": {"bench::work": dovetail.Compute(time_ns=OP_MS * 10**6)},
