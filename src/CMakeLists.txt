@@ -9,9 +9,18 @@ function(dovetail_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Nearly halves the build. A host's own build is left to its own choices.
+function(dovetail_precompile_headers target)
+  if(PROJECT_IS_TOP_LEVEL)
+    target_precompile_headers(${target} PRIVATE <algorithm> <functional> <map> <memory> <optional>
+      <string> <vector> <absl/container/flat_hash_map.h> <absl/status/statusor.h> <fmt/format.h>)
+  endif()
+endfunction()
+
 function(dovetail_library target)
   dovetail_sources(sources ${ARGN})
   add_library(${target} ${sources})
+  dovetail_precompile_headers(${target})
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON
     DEFINE_SYMBOL ""  # So the same objects serve a static and a shared library.
@@ -50,6 +59,7 @@ endif()
 if(DOVETAIL_CLI)
   dovetail_sources(cli_sources cli)
   add_executable(dovetail_cli ${cli_sources})
+  dovetail_precompile_headers(dovetail_cli)
   set_target_properties(dovetail_cli PROPERTIES
     OUTPUT_NAME dovetail RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_compile_features(dovetail_cli PRIVATE cxx_std_20)

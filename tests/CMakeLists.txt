@@ -8,6 +8,14 @@ target_compile_definitions(dovetail_testing PUBLIC DOVETAIL_SOURCE_DIR="${PROJEC
 target_link_libraries(dovetail_testing PUBLIC dovetail $<TARGET_NAME_IF_EXISTS:dovetail_io>
                       GTest::gmock fmt::fmt Threads::Threads)
 
+# What the test programs share, with GoogleTest's headers compiled once for all of them.
+file(CONFIGURE OUTPUT empty.cc CONTENT "")
+add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cc)
+# Tests spend their time in the library, and their own code compiles several times faster so.
+target_compile_options(test_headers PUBLIC -O0)
+target_link_libraries(test_headers PUBLIC dovetail_testing GTest::gmock_main)
+target_precompile_headers(test_headers PRIVATE <absl/status/statusor.h> <fmt/format.h> <gmock/gmock.h>)
+
 # One program for each folder with *_test.cc files: passes/overlap makes passes_overlap_test.
 file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
 list(TRANSFORM folders REPLACE "/[^/]*$" "")
@@ -16,9 +24,8 @@ foreach(folder IN LISTS folders)
   string(REPLACE "/" "_" name "${folder}_test")
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${name} ${sources})
-  # Tests spend their time in the library, and their own code compiles several times faster so.
-  target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE dovetail_testing GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE test_headers)
+  target_precompile_headers(${name} REUSE_FROM test_headers)
   if(folder MATCHES "^(cli|compatibility)$")
     target_sources(${name} PRIVATE cli/run_cli.cc)
     target_compile_definitions(${name} PRIVATE DOVETAIL_CLI="$<TARGET_FILE:dovetail_cli>")
