@@ -146,7 +146,7 @@ def variants(options: dovetail.Options) -> dict:
                 f"{distributed}.enable_overlap_scheduling": True,
                 f"{distributed}.compute_estimator": "analytical",
                 f"{distributed}.custom_runtime_estimation": estimate_ms,
-                "force_disable_caches": True,
+                "fx_graph_cache": False,
             }
         ),
         "Dovetail": lambda: dovetail.enable(**options),
