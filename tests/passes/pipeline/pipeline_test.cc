@@ -125,7 +125,7 @@ TEST(Pipeline, GivesBucketsBackInTheHostsTagsAfterStreams) {
     builder.AddWait({.waits_for = start, .tag = tag * 10});
     builder.AddOutput(builder.result(start));
   }
-  const Plan merged{.order = {NodeId(2), NodeId(0), NodeId(1), NodeId(3)},
+  Plan merged{.order = {NodeId(2), NodeId(0), NodeId(1), NodeId(3)},
                     .buckets = {{NodeId(2), NodeId(0)}}};
   const Program program =
       Must(RunPipeline(Must(std::move(builder).Build()),
@@ -208,7 +208,7 @@ TEST(Pipeline, APassThatChangesNothingLeavesTheProgramAsLowerGivesIt) {
   int buckets = 0;
   for (uint64_t seed = 0; seed < 60; ++seed) {
     const Graph graph = RandomGraph(seed, {.collective_percent = 50});
-    const Plan plan = Must(Schedule(graph, {.memory_limit = GiB(1), .effort = 0})).plan;
+    Plan plan = Must(Schedule(graph, {.memory_limit = GiB(1), .effort = 0})).plan;
     buckets += static_cast<int>(plan.buckets.size());
     const auto result =
         Must(RunPipeline(graph, {{"given", [&](const PassInput&) { return plan; }}, Unchanged()},
