@@ -201,7 +201,7 @@ def run_rank(rank: int, folder: str) -> None:
                 f"{name:38} measured {measured:6.1f} ms  simulated {simulated:6.1f} ms", flush=True
             )
     dist.barrier()
-    dist.destroy_process_group()
+    os._exit(0)  # Skips the teardown, which knows nothing of a group that was registered by hand.
 
 
 if __name__ == "__main__":
