@@ -15,7 +15,7 @@ namespace dovetail::internal {
 // A place in a plan's order.
 using Position = int32_t;
 inline constexpr Position kEntry = -1;
-inline constexpr Position kNever = std::numeric_limits<Position>::max();
+inline constexpr Position kNeverReached = std::numeric_limits<Position>::max();
 
 using Clock = absl::Span<Position>;
 using ConstClock = absl::Span<const Position>;

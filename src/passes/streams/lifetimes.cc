@@ -25,7 +25,7 @@ StorageUsers::StorageUsers(const Graph& graph) : kept(graph.storages()) {
 }
 
 HappensBefore::HappensBefore(const Graph& graph, const Plan& plan)
-    : places_(graph.nodes()), reaches_(graph.nodes().size(), NumberStreams(plan), kNever) {
+    : places_(graph.nodes()), reaches_(graph.nodes().size(), NumberStreams(plan), kNeverReached) {
   std::vector<std::pair<int32_t, NodeId>> pairs;
   pairs.reserve(plan.syncs.size());
   for (const Sync& sync : plan.syncs) pairs.emplace_back(sync.after.index(), sync.before);
@@ -33,7 +33,7 @@ HappensBefore::HappensBefore(const Graph& graph, const Plan& plan)
 
   std::vector<NodeId> next_on_stream(reaches_.streams());
   // A start comes before its own first wait, and before those of the later starts of its group.
-  ClockTable queue_reaches(graph.groups().size(), reaches_.streams(), kNever);
+  ClockTable queue_reaches(graph.groups().size(), reaches_.streams(), kNeverReached);
   for (size_t at = plan.order.size(); at-- > 0;) {
     const NodeId node = plan.order[at];
     const Clock clock = reaches_[node.index()];
@@ -77,7 +77,7 @@ Lifetimes HappensBefore::LifetimesOf(const Graph& graph, const StorageUsers& use
     const NodeId producer = graph.storage(storage).producer;
     if (producer.valid()) lifetimes.births[storage] = places_[producer];
     const Clock free_from = lifetimes.free_from[storage.index()];
-    if (users.kept[storage]) std::fill(free_from.begin(), free_from.end(), kNever);
+    if (users.kept[storage]) std::fill(free_from.begin(), free_from.end(), kNeverReached);
     for (const NodeId user : users.nodes[storage]) KeepLater(free_from, reaches_[user.index()]);
   }
   return lifetimes;

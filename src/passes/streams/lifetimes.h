@@ -32,7 +32,7 @@ struct Lifetimes {
   }
 
   IdVector<StorageId, Birth> births;
-  ClockTable free_from;  // By storage; kNever on a stream that never learns of it.
+  ClockTable free_from;  // By storage; kNeverReached on a stream that never learns of it.
 };
 
 // Where each node of a plan runs, and what is certain to run after it. Streams are renumbered

@@ -38,7 +38,7 @@ IdVector<StorageId, NodeId> LastUsers(const Graph& graph, const StorageUsers& us
 Lifetimes Linger(const Graph& graph, absl::Span<const NodeId> order, const Lists<StorageId>& deaths,
                  Bytes budget) {
   Lifetimes lifetimes{IdVector<StorageId, Birth>(graph.storages()),
-                      ClockTable(graph.storages().size(), 1, kNever)};
+                      ClockTable(graph.storages().size(), 1, kNeverReached)};
   std::vector<StorageId> dead;
   size_t oldest = 0;
   Bytes held;
