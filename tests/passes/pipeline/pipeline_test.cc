@@ -126,7 +126,7 @@ TEST(Pipeline, GivesBucketsBackInTheHostsTagsAfterStreams) {
     builder.AddOutput(builder.result(start));
   }
   Plan merged{.order = {NodeId(2), NodeId(0), NodeId(1), NodeId(3)},
-                    .buckets = {{NodeId(2), NodeId(0)}}};
+              .buckets = {{NodeId(2), NodeId(0)}}};
   const Program program =
       Must(RunPipeline(Must(std::move(builder).Build()),
                        {{"merge", [&](const PassInput&) { return merged; }}, StreamsPass()},

@@ -53,8 +53,8 @@ class Executor {
     for (const Step& step : program_.steps) Issue(step);
     std::vector<std::thread> threads;
     threads.reserve(lanes_.size());
-    for (const auto& [lane, commands] : lanes_) {
-      threads.emplace_back([&commands = commands] {
+    for (const auto& lane : lanes_) {
+      threads.emplace_back([&commands = lane.second] {
         for (const auto& command : commands) command();
       });
     }
