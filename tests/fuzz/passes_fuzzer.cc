@@ -2,6 +2,7 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include <optional>
 #include <vector>
 
 #include "dovetail/analysis/apply_plan.h"
@@ -116,11 +117,11 @@ class CarelessHost {
   int node_count_ = 0;
 };
 
-// The listed order meets the default limit, so Schedule() and Bucket() must succeed and keep up.
 template <typename Result>
 void RequireNoWorse(const Graph& graph, const Result& result) {
   const Score score = RequireOk(Simulate(graph, result.plan));
-  Require(score.step <= result.before.step, "the step never grows");
+  Require(score.step <= result.before.step || result.before.peak > result.memory_limit,
+          "the step of an input that fits never grows");
   Require(score.peak <= result.memory_limit, "the memory limit holds");
   const Graph applied = RequireOk(ApplyPlan(graph, result.plan)).graph;
   const Score again = RequireOk(Simulate(applied, ListedOrder(applied)));
@@ -132,6 +133,7 @@ void RequireNoWorse(const Graph& graph, const Result& result) {
 void Fuzz(std::string_view input) {
   FuzzedDataProvider data(reinterpret_cast<const uint8_t*>(input.data()), input.size());
   const bool keep = data.ConsumeBool();
+  const int sixteenths = data.ConsumeIntegralInRange(0, 16);
   const absl::StatusOr<Graph> built = CarelessHost(data).Build();
   if (!Succeeded(built)) return;
   const Graph& graph = *built;
@@ -143,14 +145,24 @@ void Fuzz(std::string_view input) {
       RequireOk(ReorderForMemory(graph, {.effort = 0, .keep_collective_order = keep}));
   Require(lowest.bound <= lowest.peak && lowest.peak <= listed->peak, "the peak never grows");
 
-  const auto streams = AssignStreams(graph, {.streams = 3, .keep_collective_order = keep});
-  if (Succeeded(streams)) RequireOk(Simulate(graph, streams->plan));
+  // From the lowest peak, which leaves no room at all, up to twice that.
+  const Bytes tight = lowest.peak + lowest.peak / 16 * sixteenths;
+  for (const std::optional<Bytes> limit : {std::optional<Bytes>(), std::optional(tight)}) {
+    const auto streams =
+        AssignStreams(graph, {.streams = 3, .memory_limit = limit, .keep_collective_order = keep});
+    if (Succeeded(streams)) {
+      RequireOk(Simulate(graph, streams->plan));
+      Require(streams->memory <= limit.value_or(streams->memory), "the arena's limit holds");
+    }
 
-  const auto scheduled = Schedule(graph, {.effort = 0, .keep_collective_order = keep});
+    const auto scheduled =
+        Schedule(graph, {.memory_limit = limit, .effort = 0, .keep_collective_order = keep});
+    if (absl::IsInvalidArgument(scheduled.status())) continue;
+    RequireNoWorse(graph, RequireOk(scheduled));
+    Require(scheduled->bound <= scheduled->after.step, "the bound is one");
+  }
   const auto bucketed = Bucket(graph, {.keep_collective_order = keep});
-  if (!absl::IsInvalidArgument(scheduled.status())) RequireNoWorse(graph, RequireOk(scheduled));
   if (!absl::IsInvalidArgument(bucketed.status())) RequireNoWorse(graph, RequireOk(bucketed));
-  if (scheduled.ok()) Require(scheduled->bound <= scheduled->after.step, "the bound is one");
 }
 
 }  // namespace dovetail
