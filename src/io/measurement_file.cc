@@ -12,9 +12,9 @@ namespace dovetail {
 namespace {
 
 using internal::BadInput;
-using internal::Sweep;
+using internal::TimedSweep;
 
-std::string NameOf(const Sweep& sweep) {
+std::string NameOf(const TimedSweep& sweep) {
   std::vector<std::string_view> names;
   names.reserve(sweep.kinds.size());
   for (const CollectiveKind kind : sweep.kinds) names.push_back(Name(kind));
@@ -25,25 +25,26 @@ std::string Describe(std::string_view what, std::optional<int> ranks) {
   return ranks ? fmt::format("{} on {} ranks", what, *ranks) : std::string(what);
 }
 
-bool IsWanted(const Sweep& sweep, const MeasurementOptions& options) {
+bool IsWanted(const TimedSweep& sweep, const MeasurementOptions& options) {
   if (options.ranks && sweep.ranks && *options.ranks != *sweep.ranks) return false;
   return std::ranges::any_of(sweep.kinds, [&](CollectiveKind kind) {
     return !options.kind || internal::MeasuredAs(*options.kind) == internal::MeasuredAs(kind);
   });
 }
 
-absl::Status NothingWanted(const std::vector<Sweep>& sweeps, const MeasurementOptions& options) {
+absl::Status NothingWanted(const std::vector<TimedSweep>& sweeps,
+                           const MeasurementOptions& options) {
   std::set<std::string> found;
-  for (const Sweep& sweep : sweeps) found.insert(Describe(NameOf(sweep), sweep.ranks));
+  for (const TimedSweep& sweep : sweeps) found.insert(Describe(NameOf(sweep), sweep.ranks));
   return BadInput(
       "it has no times for {}, only for {}",
       Describe(options.kind ? Name(*options.kind) : "a known collective", options.ranks),
       fmt::join(found, ", "));
 }
 
-absl::StatusOr<std::vector<Sweep>> ParseSweeps(std::string_view text) {
+absl::StatusOr<std::vector<TimedSweep>> ParseSweeps(std::string_view text) {
   for (const auto parse : {internal::ParseNcclTestsLog, internal::ParseTimeTable}) {
-    DOVETAIL_ASSIGN_OR_RETURN(std::vector<Sweep> sweeps, parse(text));
+    DOVETAIL_ASSIGN_OR_RETURN(std::vector<TimedSweep> sweeps, parse(text));
     if (!sweeps.empty()) return sweeps;
   }
   return BadInput(
@@ -55,11 +56,11 @@ absl::StatusOr<std::vector<Sweep>> ParseSweeps(std::string_view text) {
 
 absl::StatusOr<std::vector<Measurement>> ParseMeasurements(std::string_view text,
                                                            const MeasurementOptions& options) {
-  DOVETAIL_ASSIGN_OR_RETURN(const std::vector<Sweep> sweeps, ParseSweeps(text));
+  DOVETAIL_ASSIGN_OR_RETURN(const std::vector<TimedSweep> sweeps, ParseSweeps(text));
   std::vector<Measurement> measurements;
   int wanted = 0;
-  const Sweep* unnamed = nullptr;
-  for (const Sweep& sweep : sweeps) {
+  const TimedSweep* unnamed = nullptr;
+  for (const TimedSweep& sweep : sweeps) {
     if (!IsWanted(sweep, options)) continue;
     ++wanted;
     if (sweep.kinds.size() > 1 && unnamed == nullptr) unnamed = &sweep;

@@ -80,7 +80,7 @@ std::optional<Case> TakeCase(Words& words) {
 
 // What a log says of one run of one program.
 struct Run {
-  Sweep sweep{};
+  TimedSweep sweep{};
   bool named = false;
   bool has_redop_column = true;
   bool has_root = false;
@@ -142,7 +142,7 @@ class LogReader {
     return AddRow(*std::exchange(open_row_, std::nullopt), *result, line);
   }
 
-  std::vector<Sweep> Finish() && {
+  std::vector<TimedSweep> Finish() && {
     EndRun();
     return std::move(sweeps_);
   }
@@ -192,12 +192,12 @@ class LogReader {
 
   Run run_;
   std::optional<Case> open_row_;
-  std::vector<Sweep> sweeps_;
+  std::vector<TimedSweep> sweeps_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<Sweep>> ParseNcclTestsLog(std::string_view text) {
+absl::StatusOr<std::vector<TimedSweep>> ParseNcclTestsLog(std::string_view text) {
   LineReader lines(text);
   LogReader log;
   while (const std::optional<std::string_view> line = lines.Next()) {

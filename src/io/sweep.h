@@ -13,7 +13,7 @@
 namespace dovetail::internal {
 
 // One collective at several sizes.
-struct Sweep {
+struct TimedSweep {
   int line = 0;                         // Of its first row.
   std::vector<CollectiveKind> kinds{};  // Several where the file leaves it open.
   std::optional<int> ranks{};
@@ -21,8 +21,8 @@ struct Sweep {
 };
 
 // Each gives no sweep if the text is not of its format.
-absl::StatusOr<std::vector<Sweep>> ParseNcclTestsLog(std::string_view text);
-absl::StatusOr<std::vector<Sweep>> ParseTimeTable(std::string_view text);
+absl::StatusOr<std::vector<TimedSweep>> ParseNcclTestsLog(std::string_view text);
+absl::StatusOr<std::vector<TimedSweep>> ParseTimeTable(std::string_view text);
 
 // As ParseCollectiveKind(), but also takes a program's name, such as "sendrecv_perf".
 absl::StatusOr<CollectiveKind> ParseTestName(std::string_view name);

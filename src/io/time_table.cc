@@ -95,7 +95,7 @@ absl::StatusOr<double> ReadNumber(const std::string& cell, char decimal_mark) {
 }
 
 struct Reading {
-  std::vector<Sweep> sweeps;  // One for each row.
+  std::vector<TimedSweep> sweeps;  // One for each row.
   absl::Status failure;
 };
 
@@ -112,7 +112,7 @@ bool IsRemark(const Cells& cells) {
 }
 
 absl::Status AddRow(Cells cells, const Layout& layout, char decimal_mark, int line,
-                    std::vector<Sweep>& sweeps) {
+                    std::vector<TimedSweep>& sweeps) {
   if (cells.empty()) return BadInput("a quote is not closed");
   if (IsRemark(cells)) return absl::OkStatus();
   while (cells.size() > layout.width && cells.back().empty()) cells.pop_back();
@@ -142,17 +142,17 @@ Reading ReadRows(LineReader lines, const Layout& layout, char decimal_mark) {
   return reading;
 }
 
-bool SameNumbers(const Sweep& a, const Sweep& b) {
+bool SameNumbers(const TimedSweep& a, const TimedSweep& b) {
   return a.points[0].bytes == b.points[0].bytes && a.points[0].time == b.points[0].time;
 }
 
 }  // namespace
 
 // The decimal mark is the one with which the whole table makes sense.
-absl::StatusOr<std::vector<Sweep>> ParseTimeTable(std::string_view text) {
+absl::StatusOr<std::vector<TimedSweep>> ParseTimeTable(std::string_view text) {
   LineReader lines(text);
   const std::optional<Layout> layout = ReadHeader(lines);
-  if (!layout) return std::vector<Sweep>();
+  if (!layout) return std::vector<TimedSweep>();
   Reading point = ReadRows(lines, *layout, '.');
   Reading comma = ReadRows(lines, *layout, ',');
   Reading& further = comma.sweeps.size() > point.sweeps.size() ? comma : point;

@@ -5,7 +5,7 @@
 
 #include "ir/input_bytes.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::rendering {
 
 std::vector<Interval> Union(std::vector<Interval> intervals) {
   std::sort(intervals.begin(), intervals.end(),
@@ -90,4 +90,4 @@ std::vector<MemorySample> MemoryOverTime(const Graph& graph, const Timeline& tim
   return samples;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::rendering

@@ -8,7 +8,7 @@
 #include "dovetail/analysis/simulate.h"
 #include "dovetail/ir/graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::rendering {
 
 struct Interval {
   Nanoseconds begin{};
@@ -39,4 +39,4 @@ struct MemorySample {
 // In rising time, from 0. On several streams a buffer lives until the last of its users has ended.
 std::vector<MemorySample> MemoryOverTime(const Graph& graph, const Timeline& timeline);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::rendering

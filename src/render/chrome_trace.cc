@@ -14,7 +14,7 @@
 #include "render/text.h"
 
 namespace dovetail {
-namespace internal {
+namespace internal::rendering {
 namespace {
 
 // Exact, where a double would make neighbouring slices overlap.
@@ -136,8 +136,9 @@ class TraceWriter {
       case StepKind::kWait:
       case StepKind::kLaterWait:
         begin_slice("wait").End().End();
-        if (step.kind == StepKind::kWait)
+        if (step.kind == StepKind::kWait) {
           WriteArrow("wait", TransferAnchor(step), Late(here, when));
+        }
         break;
       case StepKind::kRecord:
         records_[step.event] = latest_slice_;
@@ -171,11 +172,11 @@ class TraceWriter {
 };
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::rendering
 
 absl::StatusOr<std::string> RenderChromeTrace(const Graph& graph, const Plan& plan) {
   DOVETAIL_ASSIGN_OR_RETURN(const Timeline timeline, SimulateTimeline(graph, plan));
-  return internal::TraceWriter(graph, timeline).Write();
+  return internal::rendering::TraceWriter(graph, timeline).Write();
 }
 
 }  // namespace dovetail

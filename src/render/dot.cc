@@ -18,7 +18,7 @@ constexpr std::array kStreamFills{"#dbe7ff", "#ffe9c7", "#e9dcff", "#ffdde6",
 
 // Graphviz reads backslashes and entities even inside quotes.
 std::string LabelLine(std::string_view text) {
-  return absl::StrReplaceAll(internal::Clipped(text, kMaxLineLength),
+  return absl::StrReplaceAll(internal::rendering::Clipped(text, kMaxLineLength),
                              {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}});
 }
 

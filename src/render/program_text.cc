@@ -10,7 +10,7 @@
 namespace dovetail {
 namespace {
 
-using internal::TransferName;
+using internal::rendering::TransferName;
 
 struct Line {
   std::string_view verb;
@@ -88,7 +88,7 @@ std::string FormatProgram(const Graph& graph, const Program& program) {
   for (const Step& step : program.steps) {
     const Line line = Describe(graph, program, step, buffer_names);
     text += fmt::format("stream {:<{}}  {:<8}  {}\n", step.stream, digits, line.verb,
-                        internal::Legible(line.object));
+                        internal::rendering::Legible(line.object));
   }
   return text;
 }

@@ -15,7 +15,7 @@
 #include "render/text.h"
 
 namespace dovetail {
-namespace internal {
+namespace internal::rendering {
 namespace {
 
 constexpr int kLeft = SvgCanvas::kMargin;
@@ -225,7 +225,7 @@ absl::StatusOr<Panel> MakePanel(std::string heading, const Graph& graph, const P
 }
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::rendering
 
 absl::StatusOr<std::string> RenderSvg(const Graph& graph, const Plan& plan,
                                       const SvgOptions& options) {
@@ -234,13 +234,13 @@ absl::StatusOr<std::string> RenderSvg(const Graph& graph, const Plan& plan,
   }
   const Plan listed = ListedOrder(graph);
   const bool changes = plan.order != listed.order || !plan.buckets.empty() || UsesStreams(plan);
-  std::vector<internal::Panel> panels(changes ? 2 : 1);
-  DOVETAIL_ASSIGN_OR_RETURN(panels.front(),
-                            internal::MakePanel(changes ? "Before" : "As listed", graph, listed));
+  std::vector<internal::rendering::Panel> panels(changes ? 2 : 1);
+  DOVETAIL_ASSIGN_OR_RETURN(panels.front(), internal::rendering::MakePanel(
+                                                changes ? "Before" : "As listed", graph, listed));
   if (changes) {
-    DOVETAIL_ASSIGN_OR_RETURN(panels.back(), internal::MakePanel("After", graph, plan));
+    DOVETAIL_ASSIGN_OR_RETURN(panels.back(), internal::rendering::MakePanel("After", graph, plan));
   }
-  return internal::Picture(graph, panels, options).Draw();
+  return internal::rendering::Picture(graph, panels, options).Draw();
 }
 
 }  // namespace dovetail

@@ -5,7 +5,7 @@
 
 #include "render/text.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::rendering {
 namespace {
 
 // The picture brings its own background, so it reads on any page whichever scheme applies.
@@ -179,4 +179,4 @@ std::string SvgCanvas::Finish(int height, std::string_view title) && {
       kWidth, height, EscapeXml(title), kStyleSheet, kWidth - 1, height - 1, body_);
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::rendering

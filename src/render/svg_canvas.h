@@ -12,7 +12,7 @@
 #include "fmt/core.h"
 #include "render/activity.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::rendering {
 
 // A horizontal strip of the plot.
 struct Band {
@@ -74,4 +74,4 @@ class SvgCanvas {
   std::string body_;
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::rendering

@@ -6,7 +6,7 @@
 #include "fmt/core.h"
 #include "nlohmann/json.hpp"
 
-namespace dovetail::internal {
+namespace dovetail::internal::rendering {
 namespace {
 
 constexpr std::string_view kReplacement = "\uFFFD";
@@ -69,9 +69,10 @@ std::string TransferName(const Graph& graph, const Transfer& transfer) {
 std::string StepName(const Graph& graph, const Program& program, const Step& step) {
   if (step.kind == StepKind::kPack) return "pack " + TransferName(graph, program.transfer(step));
   if (step.kind == StepKind::kStart) return "start " + TransferName(graph, program.transfer(step));
-  if (step.kind == StepKind::kUnpack)
+  if (step.kind == StepKind::kUnpack) {
     return "unpack " + TransferName(graph, program.transfer(step));
+  }
   return graph.name(step.node);
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::rendering

@@ -9,7 +9,7 @@
 #include "dovetail/analysis/program.h"
 #include "dovetail/ir/graph.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::rendering {
 
 // Valid UTF-8 on one line, with U+FFFD for control characters and for whatever XML forbids.
 std::string Legible(std::string_view text);
@@ -26,4 +26,4 @@ std::string TransferName(const Graph& graph, const Transfer& transfer);
 // Of a step that runs a node or copies for a bucket.
 std::string StepName(const Graph& graph, const Program& program, const Step& step);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::rendering

@@ -154,11 +154,11 @@ TEST(Activity, AgreesWithTheScore) {
     const Plan plan = serial ? RandomOrder(graph, seed) : Must(AssignStreams(graph)).plan;
     const Timeline timeline = Must(SimulateTimeline(graph, plan));
     Nanoseconds exposed;
-    for (const auto& [begin, end] : internal::ExposedIntervals(graph, timeline))
+    for (const auto& [begin, end] : internal::rendering::ExposedIntervals(graph, timeline))
       exposed += end - begin;
     ASSERT_EQ(exposed, timeline.score.exposed) << "seed " << seed;
     Bytes peak;
-    for (const auto& sample : internal::MemoryOverTime(graph, timeline)) {
+    for (const auto& sample : internal::rendering::MemoryOverTime(graph, timeline)) {
       peak = std::max(peak, sample.highest);
     }
     if (!serial) continue;
@@ -210,8 +210,8 @@ TEST(Names, BytesThatAreNotTextAreReplaced) {
 }
 
 TEST(Names, AreCutBetweenCharacters) {
-  EXPECT_EQ(internal::Clipped("ééé", 3), "ééé");
-  EXPECT_EQ(internal::Clipped("éééé", 3), "éé…");
+  EXPECT_EQ(internal::rendering::Clipped("ééé", 3), "ééé");
+  EXPECT_EQ(internal::rendering::Clipped("éééé", 3), "éé…");
 }
 
 TEST(ProgramText, SpellsOutStreams) {
