@@ -1,5 +1,6 @@
 #include "trace/json_stream.h"
 
+#include <algorithm>
 #include <istream>
 
 #include "io/file.h"
@@ -25,7 +26,10 @@ class RecordSplitter {
   bool boolean(bool value) { return Scalar(ValueType::kBool, value ? 1 : 0); }
   bool number_integer(int64_t value) { return Scalar(ValueType::kInteger, value); }
   bool number_unsigned(uint64_t value) { return number_integer(static_cast<int64_t>(value)); }
-  bool number_float(double, const std::string& text) { return Scalar(ValueType::kReal, 0, text); }
+  bool number_float(double, std::string text) {
+    std::replace(text.begin(), text.end(), ',', '.');  // The parser puts in the locale's point.
+    return Scalar(ValueType::kReal, 0, text);
+  }
   bool string(const std::string& text) { return Scalar(ValueType::kString, 0, text); }
   bool binary(const Json::binary_t&) { return null(); }
   bool start_object(size_t) { return Open(ValueType::kObject); }

@@ -1,20 +1,17 @@
 #include "trace/json_view.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "dovetail/ir/units.h"
+#include "io/text_lines.h"
 
 namespace dovetail::internal::tracing {
 
 std::optional<int64_t> JsonView::integer() const {
   if (is(ValueType::kInteger) || is(ValueType::kBool)) return item().integer;
-  double real = 0;
-  const std::string_view digits = text();
-  const auto [last, error] = std::from_chars(digits.data(), digits.data() + digits.size(), real);
-  if (error != std::errc() || last != digits.data() + digits.size()) return std::nullopt;
-  if (std::abs(real) > kMaxQuantity || real != std::trunc(real)) return std::nullopt;
-  return static_cast<int64_t>(real);
+  const std::optional<double> real = NumberIn<double>(text());
+  if (!real || std::abs(*real) > kMaxQuantity || *real != std::trunc(*real)) return std::nullopt;
+  return static_cast<int64_t>(*real);
 }
 
 std::string JsonView::AsName() const {

@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <string>
 
 #include "absl/strings/ascii.h"
+#include "io/text_lines.h"
 #include "ir/status.h"
 #include "trace/json_stream.h"
 #include "trace/kineto_data.h"
@@ -18,17 +18,21 @@ constexpr int64_t kMaxMicroseconds = 4'200'000'000'000'000;
 // Digit by digit, since a double rounds today's timestamps to a quarter of a microsecond.
 std::optional<Nanoseconds> ParseMicroseconds(JsonView value) {
   const std::string_view text = value.text();
-  const char* const begin = text.data();
-  const char* const end = begin + text.size();
-  int64_t whole = value.is(ValueType::kInteger) ? *value.integer() : 0;
-  double rest = 0;
-  if (!value.is(ValueType::kInteger)) {
-    const bool plain = text.find_first_of("-eE") == std::string_view::npos;
-    const char* const point = plain ? std::from_chars(begin, end, whole).ptr : begin;
-    if (text.empty() || (point != end && std::from_chars(point, end, rest).ptr != end)) return {};
+  const size_t point = text.find('.');
+  std::optional<int64_t> whole = 0;
+  std::optional<double> rest = 0.0;
+  if (value.is(ValueType::kInteger)) {
+    whole = value.integer();
+  } else if (text.find_first_of("-eE") != text.npos) {
+    rest = NumberIn<double>(text);
+  } else {
+    whole = NumberIn<int64_t>(text.substr(0, point));
+    if (point != text.npos) rest = NumberIn<double>(text.substr(point));
   }
-  if (!(std::abs(static_cast<double>(whole) + rest) < kMaxMicroseconds)) return std::nullopt;
-  return Microseconds(whole) + Nanoseconds(std::llround(rest * 1000));
+  if (!whole || !rest || !(std::abs(static_cast<double>(*whole) + *rest) < kMaxMicroseconds)) {
+    return std::nullopt;
+  }
+  return Microseconds(*whole) + Nanoseconds(std::llround(*rest * 1000));
 }
 
 absl::StatusOr<Interval> TimeOf(JsonView event) {

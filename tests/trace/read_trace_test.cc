@@ -1,5 +1,7 @@
 #include "dovetail/trace/read_trace.h"
 
+#include <clocale>
+
 #include "dovetail/trace/measured_overlap.h"
 #include "testing/matchers.h"
 #include "testing/temp_dir.h"
@@ -73,6 +75,21 @@ TEST(ReadTrace, ABadRecordIsNamedByItsPlace) {
   const std::string node = R"({"id": 3, "name": "a", "inputs": [], "outputs": []})";
   EXPECT_THAT(ReadExecutionText(R"({"nodes": [)" + node + "," + node + "]}"),
               IsBadInput("two nodes have the id 3"));
+}
+
+TEST(ReadTrace, ATimeWithTooManyDigitsIsNotZero) {
+  for (const std::string time : {"99999999999999999999", "99999999999999999999.5", R"("1e999")"}) {
+    EXPECT_THAT(ReadKinetoText(R"([{"ph": "X", "cat": "kernel", "dur": 1, "ts": )" + time + "}]"),
+                IsBadInput(R"("ts" must be)"));
+  }
+}
+
+TEST(ReadTrace, TheHostsLocaleDoesNotMatter) {
+  const std::string json = KinetoSketch().Kernel("gemm", 0, 1, 2.5).Json();
+  if (std::setlocale(LC_NUMERIC, "de_DE.UTF-8") == nullptr) GTEST_SKIP() << "no such locale";
+  const absl::StatusOr<KinetoTrace> trace = ReadKinetoText(json);
+  std::setlocale(LC_NUMERIC, "C");
+  EXPECT_EQ(AnalyzeKinetoTrace(Must(trace)).total.compute, Nanoseconds(2500));
 }
 
 TEST(ReadTrace, NestingHasLimits) {
