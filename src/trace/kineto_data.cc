@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "io/json_document.h"
+#include "ir/status.h"
+#include "trace/trace_limits.h"
+
 namespace dovetail::internal::tracing {
 namespace {
 
@@ -12,15 +16,23 @@ int32_t Enclosing(const std::vector<HostEvent>& host, int32_t event, Nanoseconds
   return event;
 }
 
-void Nest(std::vector<HostEvent>& host) {
+// The limit on depth bounds every walk outwards from an event.
+absl::Status Nest(std::vector<HostEvent>& host, const NameTable& names) {
   std::stable_sort(host.begin(), host.end(), [](const HostEvent& a, const HostEvent& b) {
     return std::tie(a.thread, a.time.begin, a.entry, b.time.end) <
            std::tie(b.thread, b.time.begin, b.entry, a.time.end);
   });
+  std::vector<int> depths(host.size(), 1);
   for (int32_t event = 1; event < Count(host); ++event) {
     if (host[event].thread != host[event - 1].thread) continue;
-    host[event].parent = Enclosing(host, event - 1, host[event].time.end);
+    const int32_t parent = host[event].parent = Enclosing(host, event - 1, host[event].time.end);
+    if (parent >= 0) depths[event] = depths[parent] + 1;
+    if (depths[event] > kMaxCallDepth) {
+      return BadInput("event {}: calls nest deeper than the limit of {}",
+                      Quoted(names[host[event].name]), kMaxCallDepth);
+    }
   }
+  return absl::OkStatus();
 }
 
 int32_t CallerOf(const std::vector<HostEvent>& host, const Launch& launch) {
@@ -34,8 +46,8 @@ int32_t CallerOf(const std::vector<HostEvent>& host, const Launch& launch) {
 
 }  // namespace
 
-void KinetoTraceData::Link(std::vector<Launch> launches) {
-  Nest(host);
+absl::Status KinetoTraceData::Link(std::vector<Launch> launches) {
+  DOVETAIL_RETURN_IF_ERROR(Nest(host, names));
   std::stable_sort(device.begin(), device.end(), [](const DeviceEvent& a, const DeviceEvent& b) {
     return a.time.begin < b.time.begin;
   });
@@ -49,6 +61,7 @@ void KinetoTraceData::Link(std::vector<Launch> launches) {
     event.launched = found ? launch->time.begin : event.time.begin;
     if (found) event.caller = CallerOf(host, *launch);
   }
+  return absl::OkStatus();
 }
 
 std::vector<const HostEvent*> KinetoTraceData::HostEventsNamed(std::string_view prefix) const {

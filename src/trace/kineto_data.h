@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "dovetail/trace/measured_overlap.h"
 #include "dovetail/trace/read_trace.h"
 #include "trace/intervals.h"
@@ -49,8 +50,9 @@ struct KinetoTraceData {
   }
   static const KinetoTraceData& Of(const KinetoTrace& trace) { return *trace.data_; }
 
-  // Sorts the events, nests the host's and finds each device event's caller.
-  void Link(std::vector<Launch> launches);
+  // Sorts the events, nests the host's and finds each device event's caller. Fails on calls that
+  // nest too deeply.
+  absl::Status Link(std::vector<Launch> launches);
 
   // The host events whose names begin so, by their beginning.
   std::vector<const HostEvent*> HostEventsNamed(std::string_view prefix) const;

@@ -128,7 +128,7 @@ class KinetoReader : public JsonConsumer {
     if (!from_pytorch_) {
       return BadInput("{}: not a Kineto trace: no event has one of PyTorch's categories", path);
     }
-    data_.Link(std::move(launches_));
+    DOVETAIL_RETURN_IF_ERROR(At(path, data_.Link(std::move(launches_))));
     return KinetoTraceData::Share(std::move(data_));
   }
 

@@ -98,6 +98,11 @@ TEST(ReadTrace, NestingHasLimits) {
   for (int i = 0; i < 1025; ++i) deep.Enter("label");
   for (int i = 0; i < 1025; ++i) deep.Leave();
   EXPECT_THAT(ReadExecutionText(deep.Json()), IsBadInput("limit of 1024"));
+  KinetoSketch nested;
+  for (int i = 0; i < 1024; ++i) nested.Host("label", i, 2 * (1024 - i));
+  EXPECT_THAT(ReadKinetoText(nested.Json()), IsOk());
+  EXPECT_THAT(ReadKinetoText(nested.Host("last", 1024, 0).Json()),
+              IsBadInput(R"(trace.json: event "last": calls nest deeper than the limit of 1024)"));
 }
 
 TEST(ReadTrace, ReportsProgressAndCanBeCancelled) {
