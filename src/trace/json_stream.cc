@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <istream>
+#include <new>
 
 #include "io/file.h"
 #include "io/json_document.h"
@@ -128,7 +129,9 @@ class RecordSplitter {
   }
 
   bool FailHere(const absl::Status& status) {
-    if (portion_ != Portion::kEachElement) return Fail(At(member_, status));
+    // A key that nobody asked for may be any text.
+    if (portion_ == Portion::kNothing) return Fail(At(Quoted(member_), status));
+    if (portion_ == Portion::kWhole) return Fail(At(member_, status));
     return Fail(At(fmt::format("{}[{}]", member_, records_in_member_), status));
   }
 
@@ -201,7 +204,11 @@ absl::Status StreamJson(const std::string& path, const ReadTraceOptions& options
                         JsonConsumer& consumer) {
   RecordSplitter splitter(consumer);
   Feeder feeder(path, options, splitter);
-  Parse(feeder, splitter);
+  try {
+    Parse(feeder, splitter);
+  } catch (const std::bad_alloc&) {
+    return BadInput("{}: there is not enough memory to read it", path);
+  }
   return At(path, feeder.status().ok() ? splitter.status() : feeder.status());
 }
 

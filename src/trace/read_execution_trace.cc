@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "io/json_document.h"
 #include "ir/status.h"
 #include "trace/call.h"
 #include "trace/comm_calls.h"
@@ -95,7 +96,7 @@ class ExecutionReader : public JsonConsumer {
   absl::Status Consume(std::string_view key, JsonView record) override {
     if (key == "nodes") return AddNode(record);
     if (record.text().starts_with("1.")) return absl::OkStatus();
-    return BadInput(R"("{}" is not known; schemas 1.0.0 to 1.1.1 are)", record.AsName());
+    return BadInput("{} is not known; schemas 1.0.0 to 1.1.1 are", Quoted(record.AsName()));
   }
 
   absl::StatusOr<ExecutionTrace> Finish(const std::string& path) && {

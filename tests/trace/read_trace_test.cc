@@ -1,6 +1,7 @@
 #include "dovetail/trace/read_trace.h"
 
 #include <clocale>
+#include <new>
 
 #include "dovetail/trace/measured_overlap.h"
 #include "testing/matchers.h"
@@ -103,6 +104,17 @@ TEST(ReadTrace, NestingHasLimits) {
   EXPECT_THAT(ReadKinetoText(nested.Json()), IsOk());
   EXPECT_THAT(ReadKinetoText(nested.Host("last", 1024, 0).Json()),
               IsBadInput(R"(trace.json: event "last": calls nest deeper than the limit of 1024)"));
+}
+
+TEST(ReadTrace, MessagesQuoteTheFilesText) {
+  EXPECT_THAT(ReadExecutionText(R"({"schema": "2\n"})"), IsBadInput(R"("2\n" is not known)"));
+  EXPECT_THAT(ReadKinetoText(R"({"a\n": )" + std::string(99, '[')), IsBadInput(R"("a\n": it is)"));
+}
+
+TEST(ReadTrace, RunningOutOfMemoryIsAStatus) {
+  EXPECT_THAT(ReadKinetoTrace(Recorded("ddp_rank0.kineto"),
+                              {.progress = [](Bytes) { throw std::bad_alloc(); }}),
+              IsBadInput("not enough memory"));
 }
 
 TEST(ReadTrace, ReportsProgressAndCanBeCancelled) {
