@@ -7,6 +7,7 @@
 #include "trace/comm_calls.h"
 #include "trace/data_flow.h"
 #include "trace/flow_values.h"
+#include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {
 namespace {
@@ -154,9 +155,11 @@ class TraceGraphBuilder {
 
   void WaitForHolders(const Access& access, bool writes) {
     std::vector<Hold>& holds = holds_[access.life];
+    int excess = Count(holds) - kMaxHeldSlices;
     for (const Hold& hold : holds) {
+      const bool too_old = excess-- > 0;
       const bool conflicts = (writes || hold.writes) && hold.access.Overlaps(access);
-      if (!conflicts || waits_[hold.collective] > 0) continue;
+      if (!(too_old || conflicts) || waits_[hold.collective] > 0) continue;
       AddWait(hold.collective, NodeOf(hold.collective).id);
       ++built_.inferred_waits;
     }

@@ -99,10 +99,9 @@ absl::StatusOr<std::vector<Argument>> ReadArguments(JsonView record, const std::
   return arguments;
 }
 
-// Batch norm updates these while it trains, though its schema does not say so.
-bool IsRunningStatistic(const Call& call, const Argument& argument) {
-  return argument.name.starts_with("running_") && Contains(call.name, "batch_norm") &&
-         call.named("training").value.integer() == 1;
+// Batch norm does so while it trains, though its schema does not say so.
+bool UpdatesRunningStatistics(const Call& call) {
+  return Contains(call.name, "batch_norm") && call.named("training").value.integer() == 1;
 }
 
 const Argument& NoArgument() {
@@ -152,8 +151,10 @@ absl::StatusOr<Call> ReadCall(JsonView record, const Schema& schema) {
   DOVETAIL_ASSIGN_OR_RETURN(call.outputs, ReadArguments(record, "output"));
   const size_t known = std::min(call.inputs.size(), schema.parameters.size());
   for (size_t i = 0; i < known; ++i) call.inputs[i].name = schema.parameters[i].name;
+  const bool updates = UpdatesRunningStatistics(call);
   for (size_t i = 0; i < known; ++i) {
-    const bool written = schema.parameters[i].written || IsRunningStatistic(call, call.inputs[i]);
+    const bool written =
+        schema.parameters[i].written || (updates && call.inputs[i].name.starts_with("running_"));
     for (TracedTensor& tensor : call.inputs[i].tensors) tensor.written = written;
   }
   return call;

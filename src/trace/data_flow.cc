@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -41,6 +42,12 @@ class FlowTracker {
   struct History {
     bool filled = false;
     int collective = -1;  // The latest that was handed it.
+  };
+
+  // The entries of the collectives that share a sequence number and have had no wait.
+  struct Unwaited {
+    std::set<int> all;
+    std::set<std::pair<std::string_view, int>> by_group;
   };
 
   int Now() const { return Count(flow_.footprints) - 1; }
@@ -121,19 +128,21 @@ class FlowTracker {
     for (const Access& access : Current().reads) histories_[access.life].filled = true;
     for (const Access& access : Current().writes) histories_[access.life].collective = Now();
     MakeInnerResults(entry, node);
-    if (node.call->sequence) unwaited_[*node.call->sequence].push_back(Now());
+    if (!node.call->sequence) return;
+    Unwaited& unwaited = unwaited_[*node.call->sequence];
+    unwaited.all.insert(Now());
+    unwaited.by_group.emplace(node.call->group, Now());
   }
 
   // Each group counts for itself, and a wait need not name its own. Then the latest is likeliest.
   int TakeBySequence(const CommCall& wait) {
-    std::vector<int>& candidates = unwaited_[*wait.sequence];
-    if (candidates.empty()) return -1;
-    auto found = std::find_if(candidates.begin(), candidates.end(), [&](int entry) {
-      return trace_.nodes[entries_[entry].node].call->group == wait.group;
-    });
-    if (found == candidates.end()) --found;
-    const int entry = *found;
-    candidates.erase(found);
+    auto& [all, by_group] = unwaited_[*wait.sequence];
+    if (all.empty()) return -1;
+    const auto first = by_group.lower_bound({wait.group, 0});
+    const bool named = first != by_group.end() && first->first == wait.group;
+    const int entry = named ? first->second : *all.rbegin();
+    all.erase(entry);
+    by_group.erase({trace_.nodes[entries_[entry].node].call->group, entry});
     return entry;
   }
 
@@ -187,8 +196,8 @@ class FlowTracker {
   const bool cautious_;
   DataFlow flow_;
   IdVector<LifeId, History> histories_;
-  absl::flat_hash_map<int64_t, LifeId> lives_;               // The latest, by storage id.
-  absl::flat_hash_map<int64_t, std::vector<int>> unwaited_;  // By sequence number.
+  absl::flat_hash_map<int64_t, LifeId> lives_;       // The latest, by storage id.
+  absl::flat_hash_map<int64_t, Unwaited> unwaited_;  // By sequence number.
   std::set<Access> broadcasts_;
 };
 

@@ -62,6 +62,7 @@ absl::StatusOr<ImportedEntries> ImportEntries(const ExecutionTraceData& trace,
                                               const ImportOptions& options) {
   DOVETAIL_ASSIGN_OR_RETURN(const std::optional<JoinedTimes> times, JoinOwnRank(trace, options));
   const ProcessGroups job = FindProcessGroups(trace, options.kineto);
+  DOVETAIL_RETURN_IF_ERROR(job.status);
   DOVETAIL_ASSIGN_OR_RETURN(UnpricedGraph built,
                             BuildGraph(trace, entries, job, times ? &*times : nullptr));
 

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {
 namespace {
@@ -96,6 +97,16 @@ void Align(const Thread& nodes, const Thread& events, Matches& matches) {
   }
 }
 
+// Each thread is compared with all the events, so their number must be bounded.
+void KeepLongest(std::map<int64_t, Thread>& threads) {
+  std::vector<std::pair<int, int64_t>> longest_first;
+  longest_first.reserve(threads.size());
+  for (const auto& [id, nodes] : threads) longest_first.emplace_back(-Count(nodes), id);
+  std::sort(longest_first.begin(), longest_first.end());
+  for (int i = kMaxJoinedThreads; i < Count(longest_first); ++i)
+    threads.erase(longest_first[i].second);
+}
+
 Matches MatchByOrder(const ExecutionTraceData& trace, const KinetoTraceData& kineto) {
   std::map<int64_t, Thread> node_threads;
   for (const TraceNodeId node : trace.nodes.ids()) {
@@ -104,6 +115,7 @@ Matches MatchByOrder(const ExecutionTraceData& trace, const KinetoTraceData& kin
     if (!name.valid() || trace.name(node).starts_with(kStepMarker)) continue;
     node_threads[trace.nodes[node].thread].push_back({node.index(), name.index()});
   }
+  KeepLongest(node_threads);
   std::map<int64_t, Thread> event_threads;
   for (int32_t event = 0; event < Count(kineto.host); ++event) {
     event_threads[kineto.host[event].thread].push_back({event, kineto.host[event].name.index()});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fmt/core.h"
+#include "ir/status.h"
 #include "trace/kineto_data.h"
 #include "trace/trace_limits.h"
 
@@ -74,6 +75,7 @@ ProcessGroups FindProcessGroups(const ExecutionTraceData& trace,
   ProcessGroups job =
       FindRankAndWorld(trace, calls, kineto ? &KinetoTraceData::Of(*kineto) : nullptr);
   std::map<std::string, GroupId> by_name;
+  int64_t members = 0;
   for (const auto& [stated, call] : calls) {
     const DeclaredGroup* declared = FindDeclared(trace, stated);
     std::string name = declared != nullptr && !declared->name.empty() ? declared->name : stated;
@@ -84,8 +86,13 @@ ProcessGroups FindProcessGroups(const ExecutionTraceData& trace,
     const auto [known, is_new] = by_name.try_emplace(name, job.groups.size());
     job.by_stated_name[stated] = known->second;
     if (!is_new) continue;
-    job.groups.Add(
-        {.name = name, .ranks = RanksOf(*call, declared, job), .bucketing = Bucketing::kCoalesce});
+    std::vector<int> ranks = RanksOf(*call, declared, job);
+    members += Count(ranks);
+    if (members > kMaxGroupMembers) {
+      job.status = BadInput("its groups together pass the limit of {} members", kMaxGroupMembers);
+      return job;
+    }
+    job.groups.Add({.name = name, .ranks = std::move(ranks), .bucketing = Bucketing::kCoalesce});
   }
   for (const Group& group : job.groups) {
     for (const int rank : group.ranks) job.world_size = std::max(job.world_size, rank + 1);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "dovetail/ir/group.h"
 #include "trace/execution_data.h"
 
@@ -15,6 +16,7 @@ namespace dovetail::internal::tracing {
 struct ProcessGroups {
   GroupId Of(const CommCall& call) const { return by_stated_name.at(call.group); }
 
+  absl::Status status;  // Unless it is OK, groups are missing.
   int rank = 0;
   int world_size = 1;  // Above every rank of every group.
   IdVector<GroupId, Group> groups;

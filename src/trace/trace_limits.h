@@ -14,5 +14,10 @@ inline constexpr int32_t kMaxRecordBytes = 256 << 20;     // Of one of them, as 
 inline constexpr int32_t kMaxTraceNesting = 64;           // Of its JSON.
 inline constexpr int32_t kMaxCallDepth = 1024;
 inline constexpr int32_t kMaxTracedRanks = 1 << 20;
+inline constexpr int32_t kMaxGroupMembers = 1 << 23;  // Of all groups together.
+
+// These two keep an import near-linear. A trace that passes them is still read.
+inline constexpr int32_t kMaxHeldSlices = 2048;   // Of one storage, by collectives without a wait.
+inline constexpr int32_t kMaxJoinedThreads = 64;  // That are joined by the order of names.
 
 }  // namespace dovetail::internal::tracing

@@ -1,5 +1,7 @@
 #include "dovetail/trace/import_trace.h"
 
+#include <algorithm>
+
 #include "dovetail/analysis/overlap.h"
 #include "dovetail/passes/schedule.h"
 #include "ir/random.h"
@@ -55,6 +57,40 @@ TEST(ImportTrace, ARecordedWaitFindsItsCollectiveBySequence) {
   EXPECT_FALSE(graph.first_wait(graph.collectives()[1]).valid());
   EXPECT_EQ(graph.info().rank, 3);
   EXPECT_THAT(imported.notes, Contains(HasSubstr("before the start, left out: 1")));
+}
+
+TEST(ImportTrace, AWaitIsForItsOwnGroupOrElseTheLatest) {
+  ExecutionSketch t;
+  for (const int group : {1, 2, 3}) t.InGroup(group).AllReduce(Tensor(group, 8));
+  const Graph graph = Import(t.InGroup(1).WaitFor(1).InGroup(0).WaitFor(1).WaitFor(1).WaitFor(1));
+  ASSERT_EQ(graph.nodes().size(), 6);
+  EXPECT_EQ(graph.wait(NodeId(3)).waits_for, NodeId(0));
+  EXPECT_EQ(graph.wait(NodeId(4)).waits_for, NodeId(2));
+  EXPECT_EQ(graph.wait(NodeId(5)).waits_for, NodeId(1));
+}
+
+TEST(ImportTrace, OfTooManyCollectivesOnOneStorageTheOldestGetsAWait) {
+  ExecutionSketch t;
+  for (int i = 0; i < 1026; ++i) t.AllReduce(Tensor(1, 1, i));  // Each reads and writes a slice.
+  const Graph graph = Import(t);
+  EXPECT_TRUE(graph.first_wait(graph.collectives()[0]).valid());
+  EXPECT_FALSE(graph.first_wait(graph.collectives()[1]).valid());
+}
+
+TEST(ImportTrace, ASmallFileCannotFillTheMemoryWithRanks) {
+  ExecutionSketch t;
+  for (int group = 0; group < 9; ++group) t.InGroup(group, 1 << 20).AllReduce(Tensor(1, 8));
+  EXPECT_THAT(ImportTrace(t.Read()),
+              FailsWith(absl::StatusCode::kInvalidArgument, "8388608 members"));
+}
+
+TEST(ImportTrace, BatchNormWritesItsStatisticsWhileItTrains) {
+  for (const bool training : {false, true}) {
+    const Op op =
+        OnlyOp("aten::batch_norm", "(Tensor input, Tensor running_mean, bool training) -> Tensor",
+               {Tensor(1, 8), Tensor(2, 8), {training ? "true" : "false", "Bool"}}, {Tensor(3, 8)});
+    EXPECT_EQ(op.writes.size(), training ? 1 : 0);
+  }
 }
 
 TEST(ImportTrace, WhatAnInnerOpSavesForBackwardIsADependency) {
@@ -197,6 +233,20 @@ TEST(ImportTrace, JoiningByOrderRecoversFromAMissingEvent) {
   const ImportedTrace imported = Must(ImportTrace(t.Read(), {.kineto = k.Read()}));
   EXPECT_EQ(imported.graph.op(NodeId(11)).time, Microseconds(12));
   EXPECT_THAT(imported.notes, Contains(HasSubstr("roofline instead: 1")));
+}
+
+TEST(ImportTrace, OnlyTheLongestThreadsAreJoinedByOrder) {
+  ExecutionSketch t;
+  KinetoSketch k;
+  for (int i = 0; i < 67; ++i) {
+    const int thread = std::min(i, 65);  // The last has two ops.
+    const std::string name = "op" + std::to_string(i);
+    t.OnThread(thread).Op(name, {Tensor(1, 8)}, {});
+    k.Host(name, 10 * i, 5, thread).Kernel("kernel", 10 * i + 1, 100 * i, 7, thread);
+  }
+  const ImportedTrace imported = Must(ImportTrace(t.Read(), {.kineto = k.Read()}));
+  EXPECT_EQ(imported.graph.op(Labelled(imported.graph, "op66")).time, Microseconds(7));
+  EXPECT_THAT(imported.notes, Contains(HasSubstr("roofline instead: 2")));
 }
 
 TEST(ImportTrace, RefusesTimesOfAnotherProgramAndAClusterThatIsTooSmall) {

@@ -25,10 +25,14 @@ std::string Side(Layout layout, const std::string& side, const TraceValues& valu
 }
 
 // The values of record_param_comms from the sequence number on.
-TraceValues ParamComms(int sequence, const std::string& name, int size) {
+TraceValues ParamComms(int sequence, int group, const std::string& name, int size) {
   const TraceValue no_splits{"[]", "GenericList[]"};
-  return {{std::to_string(sequence)},   {"4096"},  {"3"},
-          {'"' + name + '"', "String"}, no_splits, no_splits,
+  return {{std::to_string(sequence)},
+          {std::to_string(group)},
+          {"3"},
+          {'"' + name + '"', "String"},
+          no_splits,
+          no_splits,
           {std::to_string(size)}};
 }
 
@@ -97,8 +101,14 @@ ExecutionSketch& ExecutionSketch::Empty(const TraceValue& result) {
   return Op("aten::empty", {}, {result});
 }
 
+ExecutionSketch& ExecutionSketch::InGroup(int address, int size) {
+  group_ = address;
+  group_size_ = size;
+  return *this;
+}
+
 ExecutionSketch& ExecutionSketch::AllReduce(const TraceValue& tensor) {
-  TraceValues record = ParamComms(++sequence_, "allreduce", 8);
+  TraceValues record = ParamComms(++sequences_[group_], group_, "allreduce", group_size_);
   record.insert(record.begin(), ListOf(tensor));
   Enter("c10d::allreduce_", "(Tensor[] tensors) -> Tensor[]", {ListOf(tensor)}, {ListOf(tensor)});
   Enter("record_param_comms", "", record, {ListOf(tensor)});
@@ -106,7 +116,7 @@ ExecutionSketch& ExecutionSketch::AllReduce(const TraceValue& tensor) {
 }
 
 ExecutionSketch& ExecutionSketch::WaitFor(int sequence) {
-  return Enter("record_param_comms", "", ParamComms(sequence, "wait", 1)).Leave();
+  return Enter("record_param_comms", "", ParamComms(sequence, group_, "wait", 1)).Leave();
 }
 
 std::string ExecutionSketch::Json() const {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -46,7 +47,9 @@ class ExecutionSketch {
   ExecutionSketch& InPlace(const TraceValue& changed, const TraceValue& other);
   ExecutionSketch& View(const TraceValue& of, const TraceValue& result);
   ExecutionSketch& Empty(const TraceValue& result);
-  // As NCCL records them, on eight ranks. They are numbered from 1.
+  // Of the collectives and waits that follow. At first it has eight ranks.
+  ExecutionSketch& InGroup(int address, int size = 8);
+  // As NCCL records them. Each group numbers its own from 1.
   ExecutionSketch& AllReduce(const TraceValue& tensor);
   ExecutionSketch& WaitFor(int sequence);
 
@@ -62,7 +65,9 @@ class ExecutionSketch {
   Layout layout_;
   int next_id_ = 3;
   int thread_ = 1;
-  int sequence_ = 0;
+  int group_ = 4096;
+  int group_size_ = 8;
+  std::map<int, int> sequences_;  // By group.
   std::vector<OpenNode> open_;
   std::string records_;
 };

@@ -55,7 +55,8 @@ struct ImportedTrace {
 };
 
 // Fails with kInvalidArgument on a marker or a thread that the trace lacks, a Kineto trace of
-// another program, or a group that does not fit the cluster. Near-linear in the traces.
+// another program, a group that does not fit the cluster, or groups with over 2^23 members in all.
+// Near-linear in the traces.
 absl::StatusOr<ImportedTrace> ImportTrace(const ExecutionTrace& trace,
                                           const ImportOptions& options = {});
 
