@@ -61,18 +61,23 @@ class CostMeter {
     Note("ops without a time in the Kineto trace, priced by the roofline instead: {}", missing);
   }
 
-  std::vector<TransferTimes> MeasureTransfers() const {
+  std::vector<TransferTimes> MeasureTransfers() {
     std::vector<TransferTimes> transfers;
     for (int entry = 0; entry < Count(entries_); ++entry) {
       if (entries_[entry].kind != EntryKind::kCollective) continue;
       const std::optional<Nanoseconds> own = TransferTime(TimeOf(entry));
       transfers.push_back({.entry = entry, .own = own, .shortest = own});
     }
+    timed_ranks_ = {kineto_.rank.value_or(-1)};
     for (const KinetoTrace& other : other_ranks_) {
-      const JoinedTimes theirs = Join(trace_, KinetoTraceData::Of(other));
+      const KinetoTraceData& kineto = KinetoTraceData::Of(other);
+      const JoinedTimes theirs = Join(trace_, kineto);
+      const int rank = kineto.rank.value_or(-1 - Count(timed_ranks_));
       for (TransferTimes& transfer : transfers) {
         const auto time = TransferTime(theirs.nodes[entries_[transfer.entry].node]);
-        if (time) transfer.shortest = std::min(*time, transfer.shortest.value_or(*time));
+        if (!time) continue;
+        transfer.shortest = std::min(*time, transfer.shortest.value_or(*time));
+        timed_ranks_.insert(rank);
       }
     }
     return transfers;
@@ -129,19 +134,15 @@ class CostMeter {
           "the Kineto trace covers far more than the execution trace, so the measured time may "
           "span several steps");
     }
-    std::set<int> ranks = {kineto_.rank.value_or(-1)};
-    for (const KinetoTrace& other : other_ranks_) {
-      ranks.insert(KinetoTraceData::Of(other).rank.value_or(-1 - Count(ranks)));
-    }
     int largest_group = 0;
     for (const GroupCalibration& group : costs_.calibrations) {
       if (!group.measurements.empty()) largest_group = std::max(largest_group, Count(group.ranks));
     }
-    if (Count(ranks) < largest_group) {
+    if (Count(timed_ranks_) < largest_group) {
       Note(
           "the collectives' times come from {} of {} ranks, so they include waiting for the "
           "others, which is often most of them; give every rank's Kineto trace",
-          ranks.size(), largest_group);
+          timed_ranks_.size(), largest_group);
     }
   }
 
@@ -156,6 +157,9 @@ class CostMeter {
   const JoinedTimes& times_;
   const KinetoTraceData& kineto_;
   const std::vector<KinetoTrace>& other_ranks_;
+  // This rank, and those that gave some collective a time. One without a number gets a negative
+  // one.
+  std::set<int> timed_ranks_;
   MeasuredCosts costs_;
 };
 

@@ -222,6 +222,15 @@ TEST(ImportTrace, WithAllRanksACollectiveTakesItsShortestTimeAndStaysBucketable)
   EXPECT_THAT(imported.notes, IsEmpty());
 }
 
+TEST(ImportTrace, ARankThatTimesNoCollectiveDoesNotCount) {
+  ImportOptions options{.kineto = TimesOfBackwardLayer(0, 900)};
+  for (int rank = 1; rank < 8; ++rank) {
+    options.other_ranks.push_back(KinetoSketch(rank).Host("another program", 0, 1).Read());
+  }
+  EXPECT_THAT(Must(ImportTrace(BackwardLayer().Read(), options)).notes,
+              ElementsAre(HasSubstr("from 1 of 8 ranks")));
+}
+
 TEST(ImportTrace, JoiningByOrderRecoversFromAMissingEvent) {
   ExecutionSketch t;
   KinetoSketch k;

@@ -23,7 +23,8 @@ struct ImportOptions {
   // This rank's times. Ops take them as they are; collectives calibrate their group's curves.
   std::optional<KinetoTrace> kineto{};
   // One rank's time in a collective is mostly spent waiting for the others. With their traces too,
-  // each collective counts at its shortest. May include this rank's.
+  // each collective counts at its shortest. May include this rank's. One that has none of the
+  // collectives is ignored.
   std::vector<KinetoTrace> other_ranks{};
   // Prices whatever was not measured. By default nodes of eight H100s, and a note says so.
   std::optional<Cluster> cluster{};
