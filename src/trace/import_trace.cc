@@ -28,18 +28,22 @@ class KnownTimes : public CostModel {
 };
 
 absl::StatusOr<std::optional<JoinedTimes>> JoinOwnRank(const ExecutionTraceData& trace,
+                                                       absl::Span<const Entry> entries,
                                                        const ImportOptions& options) {
   if (!options.kineto) {
     if (options.other_ranks.empty()) return std::nullopt;
     return BadInput("the other ranks' Kineto traces need this rank's too");
   }
   JoinedTimes times = Join(trace, KinetoTraceData::Of(*options.kineto));
+  int selected = 0;
+  for (const Entry& entry : entries) selected += 1 + Count(entry.called);
   // Any two programs have a few calls in common.
-  if (times.found * int64_t{10} < trace.nodes.size()) {
+  if (times.found * int64_t{10} < selected) {
     return BadInput(
-        "the Kineto trace has only {} of its {} nodes: it is of another program, or was recorded "
+        "the Kineto trace has only {} of the {} nodes to import: it is of another program or of a "
+        "small part of this one, or was recorded "
         "without the CPU's activity",
-        times.found, trace.nodes.size());
+        times.found, selected);
   }
   return times;
 }
@@ -60,7 +64,8 @@ void NoteGuesses(const UnpricedGraph& built, bool measured, std::vector<std::str
 absl::StatusOr<ImportedEntries> ImportEntries(const ExecutionTraceData& trace,
                                               absl::Span<const Entry> entries,
                                               const ImportOptions& options) {
-  DOVETAIL_ASSIGN_OR_RETURN(const std::optional<JoinedTimes> times, JoinOwnRank(trace, options));
+  DOVETAIL_ASSIGN_OR_RETURN(const std::optional<JoinedTimes> times,
+                            JoinOwnRank(trace, entries, options));
   const ProcessGroups job = FindProcessGroups(trace, options.kineto);
   DOVETAIL_RETURN_IF_ERROR(job.status);
   DOVETAIL_ASSIGN_OR_RETURN(UnpricedGraph built,

@@ -258,6 +258,17 @@ TEST(ImportTrace, OnlyTheLongestThreadsAreJoinedByOrder) {
   EXPECT_THAT(imported.notes, Contains(HasSubstr("roofline instead: 2")));
 }
 
+TEST(ImportTrace, TheKinetoTraceNeedsToCoverOnlyTheSelectedPart) {
+  ExecutionSketch t;
+  for (int i = 0; i < 20; ++i) t.Op("warm_up", {Tensor(1, 8)}, {});
+  const ExecutionTrace trace = t.Op("profiled", {Tensor(1, 8)}, {}).Read();
+  const KinetoTrace times = KinetoSketch().Host("profiled", 0, 5).Kernel("gemm", 1, 2, 7).Read();
+  const Graph graph = Must(ImportTrace(trace, {.kineto = times, .start_at = "profiled"})).graph;
+  EXPECT_EQ(graph.op(Labelled(graph, "profiled")).time, Microseconds(7));
+  EXPECT_THAT(ImportTrace(trace, {.kineto = times}),
+              FailsWith(absl::StatusCode::kInvalidArgument, "only 1 of the 21 nodes"));
+}
+
 TEST(ImportTrace, RefusesTimesOfAnotherProgramAndAClusterThatIsTooSmall) {
   const ExecutionTrace trace = BackwardLayer().Read();
   EXPECT_THAT(ImportTrace(trace, {.kineto = KinetoSketch().Host("other", 0, 1).Read()}),
