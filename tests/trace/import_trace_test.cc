@@ -303,7 +303,9 @@ TEST(ImportTrace, ManySmallDdpAllReducesGetBuckets) {
     t.InPlace(Tensor(10 + layer, 256), Tensor(1, 256, 256 * layer));
   }
   const ScheduleResult result = Must(Schedule(Import(t)));
-  EXPECT_LT(result.after.transfers, kLayers / 2);
+  // One bucket would be exposed, and a third would only add a launch.
+  EXPECT_EQ(result.after.transfers, 2);
+  EXPECT_EQ(result.after.exposed, Nanoseconds());
   EXPECT_LT(result.after.step, result.before.step);
 }
 
