@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "trace/intervals.h"
 #include "trace/json_stream.h"
 #include "trace/trace_limits.h"
 
@@ -41,8 +40,7 @@ const KnownKind* FindKind(std::string_view name) {
 }
 
 int RankOr(JsonView value, int otherwise) {
-  const int64_t number = value.integer().value_or(-1);
-  return number < 0 || number > kMaxTracedRanks ? otherwise : static_cast<int>(number);
+  return RankOrSize(value.integer()).value_or(otherwise);
 }
 
 // "float" of "GenericList[Tensor(float)]".
@@ -59,7 +57,7 @@ int SizeFromTensors(const CommCall& comm) {
   int64_t size = 0;
   if (comm.kind == "all_gather" && received % sent == 0) size = received / sent;
   if (comm.kind == "reduce_scatter" && sent % received == 0) size = sent / received;
-  return size > kMaxTracedRanks ? 0 : static_cast<int>(size);
+  return RankOrSize(size).value_or(0);
 }
 
 CommCall ReadC10d(const Call& call, const KnownKind& known) {
@@ -71,8 +69,8 @@ CommCall ReadC10d(const Call& call, const KnownKind& known) {
     comm.received = call[0].tensors;
   }
   comm.blocking = call.named("async_op").value.integer() == 0;
-  const int peer = RankOr(call.named(known.layout == Layout::kInput ? "dst" : "src").value, -1);
-  if (peer >= 0) comm.peer = peer;
+  comm.peer =
+      RankOrSize(call.named(known.layout == Layout::kInput ? "dst" : "src").value.integer());
   const int splits = Count(call.named("input_split_sizes").value.elements());
   comm.group_size = splits > 0 ? std::min(splits, kMaxTracedRanks) : SizeFromTensors(comm);
   return comm;

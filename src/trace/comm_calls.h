@@ -13,7 +13,8 @@ namespace dovetail::internal::tracing {
 // Gives the node its role and its `call` if it belongs to a collective or a wait.
 void ReadCommCall(JsonView record, const Call& call, TraceNode& node);
 
-// Of a "## process_group:init ##" node. PyTorch cuts long strings short, which loses the last.
+// Of a "## process_group:init ##" node. PyTorch cuts long strings short, so the last groups may be
+// missing.
 std::vector<DeclaredGroup> ReadDeclaredGroups(const Call& call);
 
 // Moves what the nodes above and below each collective know into its `call`. A backend's record

@@ -20,12 +20,6 @@ inline Interval Hull(Interval a, Interval b) {
   return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
 }
 
-// Stops at kMaxQuantity, so that no file can make a sum overflow.
-template <typename Unit>
-Quantity<Unit> CappedSum(Quantity<Unit> a, Quantity<Unit> b) {
-  return std::min(a + b, Quantity<Unit>(kMaxQuantity));
-}
-
 class IntervalSet {
  public:
   // Expects them in the order of their beginnings.

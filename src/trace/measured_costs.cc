@@ -4,6 +4,7 @@
 #include <set>
 
 #include "fmt/core.h"
+#include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {
 namespace {

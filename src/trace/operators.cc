@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "ir/limits.h"
-#include "trace/intervals.h"
+#include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {
 namespace {

@@ -89,18 +89,12 @@ std::optional<Bytes> MessageBytes(JsonView elements, std::string_view dtype) {
   return std::nullopt;
 }
 
-std::optional<int> RankOrSize(JsonView value) {
-  const int64_t number = value.integer().value_or(-1);
-  if (number < 0 || number > kMaxTracedRanks) return std::nullopt;
-  return static_cast<int>(number);
-}
-
 MeasuredCollective DescribeNcclKernel(std::string_view name, JsonView args) {
   const std::string_view dtype = args["dtype"].text();
   return {.kernel = std::string(name.substr(0, name.find('('))),
           .collective = args["Collective name"].AsName(),
           .group = args["Process Group Name"].AsName(),
-          .group_size = RankOrSize(args["Group size"]),
+          .group_size = RankOrSize(args["Group size"].integer()),
           .in_bytes = MessageBytes(args["In msg nelems"], dtype),
           .out_bytes = MessageBytes(args["Out msg nelems"], dtype),
           .stream = args["stream"].integer()};
@@ -118,8 +112,8 @@ class KinetoReader : public JsonConsumer {
 
   absl::Status Consume(std::string_view key, JsonView record) override {
     if (key != "distributedInfo") return AddEvent(record);
-    data_.rank = RankOrSize(record["rank"]);
-    data_.world_size = RankOrSize(record["world_size"]);
+    data_.rank = RankOrSize(record["rank"].integer());
+    data_.world_size = RankOrSize(record["world_size"].integer());
     return absl::OkStatus();
   }
 

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "dovetail/ir/units.h"
 
@@ -19,5 +21,17 @@ inline constexpr int32_t kMaxGroupMembers = 1 << 23;  // Of all groups together.
 // These two keep an import near-linear. A trace that passes them is still read.
 inline constexpr int32_t kMaxHeldSlices = 2048;   // Of one storage, by collectives without a wait.
 inline constexpr int32_t kMaxJoinedThreads = 64;  // That are joined by the order of names.
+
+// Stops at kMaxQuantity, so that no file can make a sum overflow.
+template <typename Unit>
+Quantity<Unit> CappedSum(Quantity<Unit> a, Quantity<Unit> b) {
+  return std::min(a + b, Quantity<Unit>(kMaxQuantity));
+}
+
+// None if the number cannot be a rank or the size of a group.
+inline std::optional<int> RankOrSize(std::optional<int64_t> number) {
+  if (!number || *number < 0 || *number > kMaxTracedRanks) return std::nullopt;
+  return static_cast<int>(*number);
+}
 
 }  // namespace dovetail::internal::tracing
