@@ -8,8 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
-#include <memory>
+#include <filesystem>
 #include <optional>
 #include <system_error>
 
@@ -86,16 +85,31 @@ absl::Status Replace(const std::string& path, std::string_view text, bool compre
   return status;
 }
 
+// Where symbolic links lead. Unlike realpath() it can name a file that does not exist yet.
+std::string FollowLinks(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;  // As in Linux.
+  std::error_code no_link;
+  for (int i = 0; i < kMaxLinks; ++i) {
+    const std::filesystem::path target = std::filesystem::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / target;
+  }
+  return path.string();
+}
+
 absl::Status Write(const std::string& path, std::string_view text) {
   const bool compress = path.ends_with(".gz");
   struct stat old{};
-  if (stat(path.c_str(), &old) != 0) return Replace(path, text, compress, std::nullopt);
+  if (stat(path.c_str(), &old) != 0) {
+    DOVETAIL_RETURN_IF_ERROR(Check(errno == ENOENT));
+    return Replace(FollowLinks(path), text, compress, std::nullopt);
+  }
   // A shell may have pointed /dev/stdout at a file, to which it still appends.
   if (IsStandardOutput(path)) return WriteAll(STDOUT_FILENO, text, compress);
   if (!S_ISREG(old.st_mode)) return WriteDirectly(path, text, compress);
-  const std::unique_ptr<char, void (*)(void*)> target(realpath(path.c_str(), nullptr), std::free);
-  DOVETAIL_RETURN_IF_ERROR(Check(target != nullptr && access(target.get(), W_OK) == 0));
-  return Replace(target.get(), text, compress, old.st_mode & 0777);
+  const std::string target = FollowLinks(path);
+  DOVETAIL_RETURN_IF_ERROR(Check(access(target.c_str(), W_OK) == 0));
+  return Replace(target, text, compress, old.st_mode & 0777);
 }
 
 }  // namespace

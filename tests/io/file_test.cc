@@ -110,6 +110,16 @@ TEST(WriteFile, ReplacesALinksTargetAndKeepsItsPermissions) {
   EXPECT_THAT(dir.List(), ElementsAre("link", "target"));
 }
 
+TEST(WriteFile, FollowsALinkToAFileThatDoesNotExistYet) {
+  const TempDir dir;
+  ASSERT_EQ(symlink("middle", dir.Path("link").c_str()), 0);
+  ASSERT_EQ(symlink(dir.Path("target").c_str(), dir.Path("middle").c_str()), 0);
+  EXPECT_THAT(WriteTextFile(dir.Path("link"), "new"), IsOk());
+  EXPECT_EQ(dir.Read("target"), "new");
+  ASSERT_EQ(symlink("loop", dir.Path("loop").c_str()), 0);
+  EXPECT_THAT(WriteTextFile(dir.Path("loop"), "new"), Refused("/loop: cannot write it"));
+}
+
 TEST(WriteFile, WritesNoText) {
   const TempDir dir;
   EXPECT_THAT(WriteTextFile(dir.Write("a", "old"), ""), IsOk());
