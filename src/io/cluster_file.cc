@@ -129,8 +129,7 @@ absl::StatusOr<std::string> SerializeCluster(const Cluster& cluster) {
 }
 
 absl::Status WriteCluster(const std::string& path, const Cluster& cluster) {
-  DOVETAIL_ASSIGN_OR_RETURN(const std::string text, SerializeCluster(cluster));
-  return internal::WriteTextFile(path, text);
+  return internal::WriteSerialized(path, SerializeCluster(cluster));
 }
 
 }  // namespace dovetail

@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "dovetail/io/graph_file.h"
-#include "io/file.h"
 #include "io/graph_format.h"
 #include "io/json_writer.h"
 #include "io/text_file.h"
@@ -11,7 +10,8 @@ namespace {
 
 using internal::JsonWriter;
 
-// Leaves out every field that has its default.
+// Leaves out the fields that have their default, but for `groups`, `inputs` and a collective's
+// `bytes`.
 class GraphWriter {
  public:
   explicit GraphWriter(const Graph& graph) : graph_(graph) {}
@@ -140,8 +140,7 @@ absl::StatusOr<std::string> SerializeGraph(const Graph& graph) {
 }
 
 absl::Status WriteGraph(const std::string& path, const Graph& graph) {
-  DOVETAIL_ASSIGN_OR_RETURN(const std::string text, internal::InFile(path, SerializeGraph(graph)));
-  return internal::WriteTextFile(path, text);
+  return internal::WriteSerialized(path, SerializeGraph(graph));
 }
 
 }  // namespace dovetail

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "io/file.h"
 #include "io/json_reader.h"
 #include "io/json_writer.h"
 #include "io/text_file.h"
@@ -195,9 +194,7 @@ absl::StatusOr<std::string> SerializePlan(const Graph& graph, const Plan& plan) 
 }
 
 absl::Status WritePlan(const std::string& path, const Graph& graph, const Plan& plan) {
-  DOVETAIL_ASSIGN_OR_RETURN(const std::string text,
-                            internal::InFile(path, SerializePlan(graph, plan)));
-  return internal::WriteTextFile(path, text);
+  return internal::WriteSerialized(path, SerializePlan(graph, plan));
 }
 
 }  // namespace dovetail

@@ -5,7 +5,6 @@
 
 #include "io/json_writer.h"
 #include "io/text_file.h"
-#include "ir/status.h"
 
 namespace dovetail {
 namespace {
@@ -87,8 +86,7 @@ absl::StatusOr<std::string> SerializeProgram(const Graph& graph, const Program& 
 }
 
 absl::Status WriteProgram(const std::string& path, const Graph& graph, const Program& program) {
-  const absl::StatusOr<std::string> text = SerializeProgram(graph, program);
-  return text.ok() ? internal::WriteTextFile(path, *text) : internal::At(path, text.status());
+  return internal::WriteSerialized(path, SerializeProgram(graph, program));
 }
 
 }  // namespace dovetail

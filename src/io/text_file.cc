@@ -118,4 +118,8 @@ absl::Status WriteTextFile(const std::string& path, std::string_view text) {
   return At(path, Write(path, text));
 }
 
+absl::Status WriteSerialized(const std::string& path, const absl::StatusOr<std::string>& text) {
+  return At(path, text.ok() ? Write(path, *text) : text.status());
+}
+
 }  // namespace dovetail::internal

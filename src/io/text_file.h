@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace dovetail::internal {
 
@@ -16,5 +17,8 @@ namespace dovetail::internal {
 // and a device or pipe such as /dev/stdout is written directly. Fails with kInvalidArgument,
 // naming the file and the cause.
 absl::Status WriteTextFile(const std::string& path, std::string_view text);
+
+// The same for what a serializer returns. Its failure gains the file's name.
+absl::Status WriteSerialized(const std::string& path, const absl::StatusOr<std::string>& text);
 
 }  // namespace dovetail::internal

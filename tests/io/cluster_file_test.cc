@@ -49,6 +49,7 @@ TEST(ClusterFile, NamesThePlaceOfAMistake) {
   EXPECT_THAT(ClusterWith("[1, 0]", "[1]"), FailsWith(kBadInput, "placement[0]: expected [node"));
   EXPECT_THAT(ClusterWith("A100", "Z1"), FailsWith(kBadInput, "gpu: unknown GPU"));
   EXPECT_THAT(SerializeCluster(Cluster()), FailsWith(kBadInput, "unknown GPU"));
+  EXPECT_THAT(WriteCluster(TempDir().Path("c.json"), Cluster()), FailsWith(kBadInput, "c.json: "));
 }
 
 constexpr char kMesh[] =
