@@ -56,6 +56,7 @@ absl::StatusOr<KinetoTrace> ReadKinetoTrace(const std::string& path,
 enum class FileKind { kGraph, kExecutionTrace, kKinetoTrace };
 
 // Tells by the content, and reads no further than it must. Fails on any other kind of file.
+// It uses up the start of a pipe, which a reader then misses.
 absl::StatusOr<FileKind> DetectFileKind(const std::string& path);
 
 }  // namespace dovetail
