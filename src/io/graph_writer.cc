@@ -10,8 +10,7 @@ namespace {
 
 using internal::JsonWriter;
 
-// Leaves out the fields that have their default, but for `groups`, `inputs` and a collective's
-// `bytes`.
+// Leaves out fields that have their default, except `groups`, `inputs` and a collective's `bytes`.
 class GraphWriter {
  public:
   explicit GraphWriter(const Graph& graph) : graph_(graph) {}

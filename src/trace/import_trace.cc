@@ -41,8 +41,7 @@ absl::StatusOr<std::optional<JoinedTimes>> JoinOwnRank(const ExecutionTraceData&
   if (times.found * int64_t{10} < selected) {
     return BadInput(
         "the Kineto trace has only {} of the {} nodes to import: it is of another program or of a "
-        "small part of this one, or was recorded "
-        "without the CPU's activity",
+        "small part of this one, or was recorded without the CPU's activity",
         times.found, selected);
   }
   return times;

@@ -158,8 +158,7 @@ class CostMeter {
   const JoinedTimes& times_;
   const KinetoTraceData& kineto_;
   const std::vector<KinetoTrace>& other_ranks_;
-  // This rank, and those that gave some collective a time. One without a number gets a negative
-  // one.
+  // This rank, and those that gave some collective a time. Unknown ranks are negative.
   std::set<int> timed_ranks_;
   MeasuredCosts costs_;
 };
