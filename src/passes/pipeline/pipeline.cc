@@ -27,10 +27,6 @@ struct Attempt {
   Nanoseconds step{};
 };
 
-bool IsFatal(const absl::Status& status) {
-  return !status.ok() && !absl::IsResourceExhausted(status);
-}
-
 Nanoseconds ThreadCpuTime() {
   timespec now{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
@@ -183,6 +179,11 @@ class Pipeline {
     return RunStage(last(), limit_);
   }
 
+  // Only a pass that ran out of memory may do better in another attempt.
+  bool IsFatal(const absl::Status& status) const {
+    return !status.ok() && (observer_failed_ || !absl::IsResourceExhausted(status));
+  }
+
   Nanoseconds StepOf(int stage) const { return reports_[stage].score.value_or(Score()).step; }
 
   absl::Status RunStage(int stage, Bytes limit) {
@@ -243,11 +244,12 @@ class Pipeline {
                        memory.count(), limit.count());
   }
 
-  absl::Status Announce(int stage) const {
+  absl::Status Announce(int stage) {
     DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
     if (!options_.observer) return absl::OkStatus();
-    DOVETAIL_RETURN_IF_ERROR(options_.observer({stage, attempt_, graph(), plan_, reports_[stage]}));
-    return CheckCancelled(options_.cancel);
+    const absl::Status seen = options_.observer({stage, attempt_, graph(), plan_, reports_[stage]});
+    observer_failed_ = !seen.ok();
+    return observer_failed_ ? seen : CheckCancelled(options_.cancel);
   }
 
   const absl::Span<const Pass> passes_;
@@ -255,6 +257,7 @@ class Pipeline {
   const bool makes_arena_;
   Bytes limit_;
   int attempt_ = 0;
+  bool observer_failed_ = false;
   Lineage lineage_;
   Plan plan_;  // The latest, and its program.
   Program program_;

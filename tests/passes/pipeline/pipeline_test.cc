@@ -112,6 +112,16 @@ TEST(Pipeline, CancellingAfterAnyStageGivesNoPlanAndRunsNoMore) {
   }
 }
 
+TEST(Pipeline, AnObserverThatRunsOutOfRoomEndsItLikeAnyOtherFailure) {
+  int calls = 0;
+  const auto observer = [&](const Stage& /*stage*/) {
+    return ++calls == 3 ? absl::ResourceExhaustedError("the disk is full") : absl::OkStatus();
+  };
+  EXPECT_THAT(RunPipeline(TwoTemporaries(), {ReorderPass(), StreamsPass()}, {.observer = observer}),
+              FailsWith(kResourceExhausted, "the disk is full"));
+  EXPECT_EQ(calls, 3);
+}
+
 TEST(Pipeline, GivesBucketsBackInTheHostsTagsAfterStreams) {
   GraphBuilder builder;
   const GroupId group = builder.AddGroup(Gathers({"a"}).group(GroupId(0)));
