@@ -71,7 +71,8 @@ struct Stage {
 };
 
 struct PipelineOptions {
-  // Hard. By default what the host's graph takes in its listed order, plus 5%.
+  // Hard. By default what the host's graph takes in its listed order, plus 5%. For an arena
+  // AssignStreams() measures that, on one stream, and so needs costs.
   std::optional<Bytes> memory_limit{};
   bool keep_collective_order = false;                    // Across all groups, in every pass.
   std::function<absl::Status(const Stage&)> observer{};  // Its failure ends the pipeline.

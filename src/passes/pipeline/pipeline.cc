@@ -132,12 +132,13 @@ class Pipeline {
     }
     Bytes listed = reports_[0].memory;
     if (makes_arena_) {
-      DOVETAIL_ASSIGN_OR_RETURN(
-          const StreamResult packed,
-          AssignStreams(graph(), {.streams = 1,
-                                  .alignment = *passes_.back().arena_alignment,
-                                  .cancel = options_.cancel}));
-      listed = packed.memory;
+      const Pass& pass = passes_.back();
+      const absl::StatusOr<StreamResult> packed = AssignStreams(
+          graph(), {.streams = 1, .alignment = *pass.arena_alignment, .cancel = options_.cancel});
+      DOVETAIL_RETURN_IF_ERROR(
+          At(fmt::format("the default limit for the arena of pass \"{}\"", pass.name),
+             packed.status()));
+      listed = packed->memory;
     }
     return listed + listed / 20;
   }

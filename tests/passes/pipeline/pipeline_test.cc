@@ -212,6 +212,7 @@ TEST(Pipeline, NeedsNoCostsUnlessAPassDoes) {
   const Graph graph = Must(std::move(builder).Build());
   EXPECT_FALSE(Must(RunPipeline(graph, {ReorderPass()})).stages[1].score);
   EXPECT_THAT(RunPipeline(graph, {SchedulePass()}), FailsWith(kInvalidArgument, "schedule"));
+  EXPECT_THAT(RunPipeline(graph, {StreamsPass()}), FailsWith(kInvalidArgument, "pass \"streams\""));
 }
 
 TEST(Pipeline, APassThatChangesNothingLeavesTheProgramAsLowerGivesIt) {
