@@ -9,6 +9,7 @@
 #include "dovetail/analysis/verify.h"
 #include "ir/containers.h"
 #include "ir/graph_data.h"
+#include "ir/input_bytes.h"
 #include "ir/status.h"
 #include "passes/memory/over_limit.h"
 #include "passes/pipeline/lineage.h"
@@ -17,8 +18,8 @@ namespace dovetail {
 namespace internal {
 namespace {
 
-// Each attempt but the first leaves the arena's gaps this fraction of what the one before
-// allocated.
+// To make room for the arena's gaps, each attempt but the first lowers the earlier passes' limit:
+// by what the attempt before took beside the inputs, divided by this.
 constexpr std::array kGapDivisors{0, 64, 32, 16, 4};
 
 struct Attempt {
@@ -33,14 +34,6 @@ Nanoseconds ThreadCpuTime() {
   return Milliseconds(1000) * now.tv_sec + Nanoseconds(now.tv_nsec);
 }
 
-Bytes TotalInputs(const Graph& graph) {
-  Bytes total;
-  for (ValueId input : graph.inputs()) {
-    if (!graph.value(input).alias_of.valid()) total += graph.location(input).bytes;
-  }
-  return total;
-}
-
 // Inputs lie outside an arena, which gains nothing when one is freed.
 Graph WithResidentInputs(const Graph& graph) {
   const auto donated = [&](ValueId input) { return graph.value(input).donated; };
@@ -53,7 +46,7 @@ Graph WithResidentInputs(const Graph& graph) {
 
 // The inputs, and the arena or else the most that is live beside them.
 Bytes MemoryOf(const Graph& graph, const Program& program, bool frees_inputs) {
-  const Bytes inputs = TotalInputs(graph);
+  const Bytes inputs = TotalInputBytes(graph);
   Bytes live = inputs;
   Bytes most = inputs;
   for (const Step& step : program.steps) {
@@ -143,7 +136,7 @@ class Pipeline {
     return listed + listed / 20;
   }
 
-  // Without a limit they are skipped.
+  // All passes but the last. Without a limit they are skipped.
   absl::Status RunEarlierPasses(std::optional<Bytes> limit) {
     if (attempt_ > 0) lineage_ = Lineage(lineage_.host);
     for (int stage = 1; stage < last(); ++stage) {
@@ -162,7 +155,7 @@ class Pipeline {
       const Bytes taken = reports_[last() - 1].memory;
       if (divisor > 0) {
         ++attempt_;
-        budget = std::min(limit_, taken - (taken - TotalInputs(graph())) / divisor);
+        budget = std::min(limit_, taken - (taken - TotalInputBytes(graph())) / divisor);
         absl::Status earlier = RunEarlierPasses(budget);
         if (IsFatal(earlier)) return earlier;
         if (!earlier.ok() || reports_[last() - 1].memory >= taken) break;
