@@ -95,7 +95,9 @@ absl::StatusOr<Graph> ClusterOption::Price(const Graph& graph, Report& report) c
   DOVETAIL_ASSIGN_OR_RETURN(const PricedGraph priced,
                             InFile(*source_, PriceForCluster(graph, cluster, options)));
   if (!calibrations_.empty() && priced.groups_calibrated == 0) {
-    Report::Warn("no group of the graph is laid out as the ranks of --calibrate are");
+    Report::Warn(
+        "no group of the graph both is laid out as the ranks of --calibrate are and runs a kind of "
+        "collective that they measured");
   }
   report.json()
       .Field("ops_priced", priced.ops_priced)

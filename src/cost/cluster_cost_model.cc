@@ -1,7 +1,8 @@
 #include "dovetail/cost/cluster_cost_model.h"
 
-#include <algorithm>
 #include <mutex>
+#include <set>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -114,11 +115,21 @@ class OpCounter : public CostModel {
   PricedGraph& counts_;
 };
 
-bool IsCalibrated(const ClusterCostModel& model, const Group& group) {
-  return std::ranges::any_of(AllCollectiveKinds(), [&](CollectiveKind kind) {
-    const absl::StatusOr<TransferEstimate> estimate = model.Estimate(group, kind, Bytes());
-    return estimate.ok() && estimate->source == EstimateSource::kCalibration;
-  });
+// A measured kind that a group never runs gives it no time.
+int CountCalibratedGroups(const Graph& graph, const ClusterCostModel& model) {
+  std::set<std::tuple<GroupId, CollectiveKind, Bytes>> asked;
+  std::set<GroupId> calibrated;
+  for (const NodeId node : graph.collectives()) {
+    const Collective& collective = graph.collective(node);
+    if (collective.time || calibrated.contains(collective.group)) continue;
+    if (!asked.emplace(collective.group, collective.kind, collective.bytes).second) continue;
+    const absl::StatusOr<TransferEstimate> estimate =
+        model.Estimate(graph.group(collective.group), collective.kind, collective.bytes);
+    if (estimate.ok() && estimate->source == EstimateSource::kCalibration) {
+      calibrated.insert(collective.group);
+    }
+  }
+  return static_cast<int>(calibrated.size());
 }
 
 }  // namespace
@@ -139,9 +150,8 @@ absl::StatusOr<PricedGraph> PriceForCluster(const Graph& graph, const Cluster& c
   for (const NodeId node : graph.collectives()) {
     if (graph.collective(node).time) ++priced.collectives_kept;
   }
-  for (const Group& group : groups) {
-    if (IsCalibrated(model, group)) ++priced.groups_calibrated;
-  }
+  if (!options.calibrations.empty())
+    priced.groups_calibrated = CountCalibratedGroups(linked, model);
   return priced;
 }
 

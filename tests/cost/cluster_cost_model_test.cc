@@ -100,6 +100,14 @@ TEST(PriceForCluster, ACalibrationHoldsForGroupsLaidOutAlike) {
   EXPECT_EQ(priced.groups_calibrated, 1);
 }
 
+TEST(PriceForCluster, AGroupIsNotCalibratedByAKindThatItNeverRuns) {
+  const GroupCalibration gathers{Ranks(8), {{kAllGather, MiB(64), Milliseconds(50)}}};
+  EXPECT_EQ(
+      Must(PriceForCluster(Reductions({Ranks(8)}), Preset("h100"), {.calibrations = {gathers}}))
+          .groups_calibrated,
+      0);
+}
+
 TEST(PriceForCluster, NamesAGroupThatDoesNotFit) {
   GraphBuilder builder;
   builder.AddGroup({.name = "dp", .ranks = Ranks(9)});

@@ -62,7 +62,7 @@ struct PricedGraph {
   int ops_priced = 0;
   int ops_kept = 0;           // Nobody answered for them, so they keep their time.
   int collectives_kept = 0;   // They have a time of their own.
-  int groups_calibrated = 0;  // Measurements gave some of their times.
+  int groups_calibrated = 0;  // Measurements gave the time of some collective of theirs.
 };
 
 // Price() with a ClusterCostModel. Each group's `link` is also set, so that groups that use the
