@@ -20,8 +20,8 @@ struct NcclConstants {
   FabricConstants nvlink5{7.57, 1.18, 0.758};
   double host_bridge_share = 0.419;  // Of PCIe, once more than two GPUs meet at the CPU.
   double own_shard = 0.324;  // What copying a rank's own shard costs, in shards that it sends.
-  double simple_hop_factor =
-      3.28;  // A local hop with Simple, which needs a fence, over one with LL.
+  // A local hop with Simple, which needs a fence, over one with LL.
+  double simple_hop_factor = 3.28;
 
   double rdma_hop = 5.42;  // On InfiniBand, RoCE and Slingshot.
   double efa_hop = 30.1;

@@ -15,19 +15,19 @@ namespace dovetail::internal {
 namespace {
 
 template <typename Number>
-absl::Status CheckRange(std::string_view field, Number value, Number low, Number high) {
+absl::Status CheckField(std::string_view field, Number value, Number low, Number high) {
   if (low <= value && value <= high) return absl::OkStatus();
   return BadInput("{}: must be from {} to {}, not {}", field, low, high, value);
 }
 
 absl::Status CheckCounts(const Cluster& cluster) {
-  DOVETAIL_RETURN_IF_ERROR(CheckRange("gpus_per_node", cluster.gpus_per_node, 1, kMaxGpusPerNode));
+  DOVETAIL_RETURN_IF_ERROR(CheckField("gpus_per_node", cluster.gpus_per_node, 1, kMaxGpusPerNode));
   DOVETAIL_RETURN_IF_ERROR(
-      CheckRange("nodes", cluster.nodes, 1, kMaxRanks / cluster.gpus_per_node));
+      CheckField("nodes", cluster.nodes, 1, kMaxRanks / cluster.gpus_per_node));
   if (!cluster.network) return absl::OkStatus();
   DOVETAIL_RETURN_IF_ERROR(
-      CheckRange("network.nics_per_node", cluster.network->nics_per_node, 1, kMaxNicsPerNode));
-  return CheckRange("network.gbps_per_nic", cluster.network->gbps_per_nic, kMinGbpsPerNic,
+      CheckField("network.nics_per_node", cluster.network->nics_per_node, 1, kMaxNicsPerNode));
+  return CheckField("network.gbps_per_nic", cluster.network->gbps_per_nic, kMinGbpsPerNic,
                     kMaxGbpsPerNic);
 }
 
@@ -53,7 +53,7 @@ absl::Status CheckMatrix(const std::vector<std::vector<int>>& links, int gpus) {
   for (int a = 0; a < gpus; ++a) {
     for (int b = 0; b < gpus; ++b) {
       const std::string cell = fmt::format("intra_node.links[{}][{}]", a, b);
-      DOVETAIL_RETURN_IF_ERROR(CheckRange(cell, links[a][b], 0, a == b ? 0 : kMaxNvLinksPerGpu));
+      DOVETAIL_RETURN_IF_ERROR(CheckField(cell, links[a][b], 0, a == b ? 0 : kMaxNvLinksPerGpu));
       if (links[a][b] != links[b][a]) {
         return BadInput("{}: is {}, but {} the other way", cell, links[a][b], links[b][a]);
       }
@@ -112,7 +112,7 @@ absl::Status Wiring::ResolveNvLink() {
   nvlink_ = *spec;
   int& links = nvlink_.links_per_gpu;
   links = node.links_per_gpu.value_or(spec->version == gpu_.nvlink_version ? gpu_.nvlinks : links);
-  DOVETAIL_RETURN_IF_ERROR(CheckRange("intra_node.links_per_gpu", links, 1, kMaxNvLinksPerGpu));
+  DOVETAIL_RETURN_IF_ERROR(CheckField("intra_node.links_per_gpu", links, 1, kMaxNvLinksPerGpu));
   if (needed > links) {
     return BadInput("intra_node.links: needs {} NVLinks on one GPU, which has {}", needed, links);
   }

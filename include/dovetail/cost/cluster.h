@@ -54,7 +54,7 @@ struct Cluster {
   int nodes = 1;
   int gpus_per_node = 8;
   IntraNode intra_node{};
-  std::optional<Network> network{};  // Needed only by groups that NVLink does not join.
+  std::optional<Network> network{};  // Needed by groups on nodes that NVLink does not join.
   // Whether the NVSwitch may reduce. By default it does where the hardware can.
   std::optional<bool> nvls{};
   bool sharp = false;                       // Whether the network's switches reduce.
