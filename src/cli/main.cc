@@ -74,19 +74,17 @@ absl::Status Run(const Command& command, const CLI::App& parsed) {
     }
   }
   Report report;
-  absl::Status status = command(report);
-  if (status.ok() || report.printed_on_failure()) {
-    const bool json = parsed.count("--json") > 0;
-    status.Update(Print(json ? std::move(report).Json() : report.Text(), stream));
-  }
-  return status;
+  DOVETAIL_RETURN_IF_ERROR(command(report));
+  return Print(parsed.count("--json") > 0 ? std::move(report).Json() : report.Text(), stream);
 }
 
 absl::Status ParseAndRun(int argc, char** argv) {
   const CommandLine line = AllCommands();
   CLI::App app("Hides communication behind compute, within a memory limit.", "dovetail");
   app.set_version_flag("--version", fmt::format("dovetail {}", kVersion));
-  app.footer("Exit status: 0; 1 for an illegal plan or a limit not met; 2 for bad input or usage.");
+  app.footer(
+      "Exit status: 0 for success; 1 for an illegal plan, ranks that disagree or a limit not met;\n"
+      "2 for bad input or usage.");
   app.require_subcommand(0, 1);
   for (const Command& command : line.commands) {
     CLI::App* parser = app.add_subcommand(command.name(), command.summary());

@@ -56,17 +56,12 @@ class Report {
   // Goes to standard error at once, with --json too.
   static void Warn(std::string_view text);
 
-  // For a command whose failure is a finding, which the report explains.
-  void PrintAlsoOnFailure() { printed_on_failure_ = true; }
-  bool printed_on_failure() const { return printed_on_failure_; }
-
   std::string Json() && { return std::move(json_).Finish(); }
   std::string Text() const;
 
  private:
   internal::JsonWriter json_;
   std::vector<std::vector<std::string>> rows_;
-  bool printed_on_failure_ = false;
 };
 
 }  // namespace dovetail::cli
