@@ -18,8 +18,7 @@ struct Arguments {
 
 absl::Status AnalyzeGraph(const Arguments& args, Report& report) {
   report.json().Field("format", "graph");
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, GraphArgument{args.path}.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.trace.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.trace.cluster.LoadPriced({args.path}, report));
   if (!args.ops_of) {
     ReportGraphOverlap(graph, report);
     return absl::OkStatus();

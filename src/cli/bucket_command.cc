@@ -40,8 +40,7 @@ absl::StatusOr<BucketResult> RunPass(const Graph& graph, const Arguments& args) 
 }
 
 absl::Status Run(const Arguments& args, Report& report) {
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
   const CpuTimer timer;
   DOVETAIL_ASSIGN_OR_RETURN(const BucketResult result,
                             InFile(args.graph.path, RunPass(graph, args)));

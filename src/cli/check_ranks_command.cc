@@ -3,7 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "cli/cluster_option.h"
 #include "cli/commands.h"
 #include "dovetail/analysis/check_ranks.h"
 #include "dovetail/io/graph_file.h"

@@ -4,45 +4,14 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_split.h"
 #include "dovetail/cost/cluster_cost_model.h"
 #include "dovetail/io/cluster_file.h"
 #include "dovetail/io/measurement_file.h"
 #include "ir/containers.h"
-#include "ir/limits.h"
 
 namespace dovetail::cli {
-namespace {
 
 using internal::BadInput;
-using internal::kMaxRanks;
-
-absl::Status AppendRange(const std::string& range, std::vector<int>& ranks) {
-  const Parser<int> parse_rank = Integer(0, kMaxRanks - 1);
-  const std::vector<std::string> parts = absl::StrSplit(range, absl::MaxSplits(':', 1));
-  const std::vector<std::string> ends = absl::StrSplit(parts[0], absl::MaxSplits('-', 1));
-  DOVETAIL_ASSIGN_OR_RETURN(const int first, parse_rank(ends.front()));
-  DOVETAIL_ASSIGN_OR_RETURN(const int last, parse_rank(ends.back()));
-  DOVETAIL_ASSIGN_OR_RETURN(const int step,
-                            Integer(1, kMaxRanks)(parts.size() > 1 ? parts[1] : "1"));
-  if (last < first) return BadInput("it runs backwards");
-  if (internal::Count(ranks) + (last - first) / step >= kMaxRanks) {
-    return BadInput("there are more than {} ranks", kMaxRanks);
-  }
-  for (int rank = first; rank <= last; rank += step) ranks.push_back(rank);
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text) {
-  std::vector<int> ranks;
-  for (const std::string& range : SplitAtCommas(text)) {
-    DOVETAIL_RETURN_IF_ERROR(
-        internal::At(fmt::format("the range \"{}\"", range), AppendRange(range, ranks)));
-  }
-  return ranks;
-}
 
 absl::StatusOr<ClusterOption::CalibrationFile> ClusterOption::ParseCalibrationFile(
     std::string_view text) {
@@ -75,11 +44,13 @@ absl::StatusOr<Cluster> ClusterOption::Load(int ranks) const {
   return internal::At("--cluster", preset.status());
 }
 
+absl::StatusOr<Graph> ClusterOption::LoadPriced(const GraphArgument& file, Report& report) const {
+  if (!given() && !calibrations_.empty()) return BadInput("--calibrate needs --cluster");
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, file.Load());
+  return given() ? Price(graph, report) : graph;
+}
+
 absl::StatusOr<Graph> ClusterOption::Price(const Graph& graph, Report& report) const {
-  if (!given()) {
-    if (!calibrations_.empty()) return BadInput("--calibrate needs --cluster");
-    return graph;
-  }
   int last_rank = 0;
   for (const GroupId group : graph.groups()) {
     last_rank = std::max(last_rank, std::ranges::max(graph.group(group).ranks));

@@ -1,8 +1,7 @@
 // --cluster FILE|PRESET, for every command that can price a graph.
 //
 //   args.cluster.AddTo(command);
-//   DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-//   DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+//   DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
 
 #pragma once
 
@@ -17,14 +16,11 @@
 
 namespace dovetail::cli {
 
-// Reads a list such as "0-7,16-23", or "0-120:8" for every eighth rank.
-absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text);
-
 class ClusterOption {
  public:
   // Adds --cluster alone, for a command that does its own pricing.
   Parameter& AddClusterTo(Command& command);
-  // Adds --calibrate RANKS=FILE as well, which Price() follows.
+  // Adds --calibrate RANKS=FILE as well, which LoadPriced() follows.
   void AddTo(Command& command);
 
   bool given() const { return source_.has_value(); }
@@ -34,7 +30,7 @@ class ClusterOption {
 
   // The graph with the cluster's costs, or without --cluster the graph as it is. The report gets
   // the numbers of ops that were priced and that kept their time.
-  absl::StatusOr<Graph> Price(const Graph& graph, Report& report) const;
+  absl::StatusOr<Graph> LoadPriced(const GraphArgument& file, Report& report) const;
 
  private:
   struct CalibrationFile {
@@ -43,6 +39,7 @@ class ClusterOption {
   };
 
   static absl::StatusOr<CalibrationFile> ParseCalibrationFile(std::string_view text);
+  absl::StatusOr<Graph> Price(const Graph& graph, Report& report) const;
 
   std::optional<std::string> source_;
   std::vector<CalibrationFile> calibrations_;

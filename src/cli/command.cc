@@ -26,6 +26,10 @@ void GraphArgument::AddTo(Command& command) {
 
 absl::StatusOr<Graph> GraphArgument::Load() const { return ReadGraph(path); }
 
+void AddKeepCollectiveOrder(Command& command, bool& keep) {
+  command.Flag("--keep-collective-order", "Start all collectives in their listed order", keep);
+}
+
 absl::StatusOr<Plan> LoadPlan(const std::optional<std::string>& path, const Graph& graph) {
   if (!path) return ListedOrder(graph);
   DOVETAIL_ASSIGN_OR_RETURN(Plan plan, ReadPlan(*path, graph));

@@ -135,6 +135,9 @@ struct GraphArgument {
   absl::StatusOr<Graph> Load() const;
 };
 
+// The flag that every pass has.
+void AddKeepCollectiveOrder(Command& command, bool& keep);
+
 // The verified plan in a file, or without one the graph's listed order.
 absl::StatusOr<Plan> LoadPlan(const std::optional<std::string>& path, const Graph& graph);
 

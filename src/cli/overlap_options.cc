@@ -109,10 +109,6 @@ void AddMemoryLimit(Command& command, std::optional<Bytes>& limit) {
                  ParseBytes);
 }
 
-void AddKeepCollectiveOrder(Command& command, bool& keep) {
-  command.Flag("--keep-collective-order", "Keep all collectives in their listed order", keep);
-}
-
 void ReportChange(const Score& before, const Score& after, Bytes memory_limit, Report& report) {
   report.Row({"", "before", "after"});
   const auto compare = [&](const std::string& key, const std::string& label, auto Score::* field) {

@@ -28,7 +28,6 @@ struct ScheduleFlags {
 };
 
 void AddMemoryLimit(Command& command, std::optional<Bytes>& limit);
-void AddKeepCollectiveOrder(Command& command, bool& keep);
 
 // Step, exposed communication, peak and transfers, side by side.
 void ReportChange(const Score& before, const Score& after, Bytes memory_limit, Report& report);

@@ -25,6 +25,9 @@ absl::StatusOr<std::string> ParseText(std::string_view text);
 Parser<int> Integer(int low, int high);
 Parser<double> Number(double low, double high);
 
+// Reads a list such as "0-7,16-23", or "0-120:8" for every eighth rank.
+absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text);
+
 absl::StatusOr<size_t> FindChoice(std::string_view text, const std::vector<std::string>& words);
 std::vector<std::string> SplitAtCommas(std::string_view text);
 

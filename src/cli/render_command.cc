@@ -44,8 +44,7 @@ absl::Status Run(const Arguments& args, Report& report) {
   if (args.svg.memory_limit && format != Format::kSvg) {
     Report::Warn("only an SVG shows --memory-limit");
   }
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
   DOVETAIL_ASSIGN_OR_RETURN(const Plan plan, LoadPlan(args.plan, graph));
   DOVETAIL_ASSIGN_OR_RETURN(const std::string picture,
                             InFile(args.graph.path, Render(graph, plan, format, args.svg)));

@@ -90,8 +90,7 @@ void AddReorderCommand(CommandLine& line) {
                  args.options.effort, Integer(0, 9));
   command.Option("--good-enough", "BYTES", "Stop searching at this peak, such as 70GiB",
                  args.options.good_enough, ParseBytes);
-  command.Flag("--keep-collective-order", "Start all collectives in their listed order",
-               args.options.keep_collective_order);
+  AddKeepCollectiveOrder(command, args.options.keep_collective_order);
 }
 
 }  // namespace dovetail::cli

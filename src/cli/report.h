@@ -12,6 +12,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -51,6 +52,11 @@ class Report {
   void Add(std::string_view key, std::string label, const T& value) {
     json_.Field(key, value);
     Row({std::move(label), ForPeople(value)});
+  }
+
+  // As text, since a JSON reader may not hold 64 bits.
+  void AddFingerprint(uint64_t fingerprint) {
+    Add("fingerprint", "fingerprint", fmt::format("{:016x}", fingerprint));
   }
 
   // Goes to standard error at once, with --json too.

@@ -68,8 +68,7 @@ void AddStages(const std::vector<StageReport>& stages, Report& report) {
 }
 
 absl::Status Run(const Arguments& args, Report& report) {
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
   std::vector<Pass> passes;
   passes.reserve(args.passes.size());
   for (const MakePass make : args.passes) passes.push_back(make(args));
@@ -88,7 +87,7 @@ absl::Status Run(const Arguments& args, Report& report) {
   AddStages(result.stages, report);
   report.Line("");
   report.Add("memory_limit_bytes", "memory limit", result.memory_limit);
-  report.Add("fingerprint", "fingerprint", fmt::format("{:016x}", fingerprint));
+  report.AddFingerprint(fingerprint);
   return absl::OkStatus();
 }
 
@@ -116,8 +115,7 @@ void AddRunCommand(CommandLine& line) {
   command.Option("--streams", "N", "The most streams to use (default 8)", args.streams,
                  Integer(1, INT32_MAX));
   command.Flag("--no-buckets", "Keep schedule from merging collectives", args.no_buckets);
-  command.Flag("--keep-collective-order", "Keep all collectives in their listed order",
-               args.options.keep_collective_order);
+  AddKeepCollectiveOrder(command, args.options.keep_collective_order);
   args.cluster.AddTo(command);
 }
 

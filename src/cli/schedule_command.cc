@@ -28,8 +28,7 @@ void ReportBound(const ScheduleResult& result, Report& report) {
 }
 
 absl::Status Run(const Arguments& args, Report& report) {
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
   ScheduleOptions options = args.schedule.options();
   options.memory_limit = args.memory_limit;
   const CpuTimer timer;
@@ -38,7 +37,7 @@ absl::Status Run(const Arguments& args, Report& report) {
   const double seconds = timer.seconds();
   ReportChange(result.before, result.after, result.memory_limit, report);
   ReportBound(result, report);
-  report.Add("fingerprint", "fingerprint", fmt::format("{:016x}", result.fingerprint));
+  report.AddFingerprint(result.fingerprint);
   report.Add("pass_seconds", "pass seconds", seconds);
   DOVETAIL_RETURN_IF_ERROR(args.explain.Explain(graph, result.plan, result.memory_limit, report));
   return WritePlan(args.output, graph, result.plan);

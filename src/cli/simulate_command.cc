@@ -16,8 +16,7 @@ struct Arguments {
 };
 
 absl::Status Run(const Arguments& args, Report& report) {
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
   DOVETAIL_ASSIGN_OR_RETURN(const Plan plan, LoadPlan(args.plan, graph));
   DOVETAIL_ASSIGN_OR_RETURN(const Score score,
                             InFile(args.graph.path, Simulate(graph, plan, args.options)));

@@ -34,8 +34,7 @@ absl::Status Emit(const Graph& graph, const Plan& plan, Report& report) {
 
 absl::Status Run(const Arguments& args, Report& report) {
   if (!args.output && !args.emit) return internal::BadInput("give -o PLAN, or --emit, or both");
-  DOVETAIL_ASSIGN_OR_RETURN(Graph graph, args.graph.Load());
-  DOVETAIL_ASSIGN_OR_RETURN(graph, args.cluster.Price(graph, report));
+  DOVETAIL_ASSIGN_OR_RETURN(const Graph graph, args.cluster.LoadPriced(args.graph, report));
   StreamOptions options = args.options;
   options.reuse_events = !args.no_event_reuse;
   const CpuTimer timer;
@@ -51,7 +50,7 @@ absl::Status Run(const Arguments& args, Report& report) {
   report.Add("events", "events", result.after.events);
   report.Add("arena_bytes", "arena", *result.after.arena);
   report.Add("memory_bytes", "arena and inputs", result.memory);
-  report.Add("fingerprint", "fingerprint", fmt::format("{:016x}", result.fingerprint));
+  report.AddFingerprint(result.fingerprint);
   report.json().Field("pass_seconds", seconds);
   return args.output ? WritePlan(*args.output, graph, result.plan) : absl::OkStatus();
 }
@@ -69,8 +68,7 @@ void AddStreamsCommand(CommandLine& line) {
                  args.options.memory_limit, ParseBytes);
   command.Option("--alignment", "BYTES", "Of every offset: a multiple of 256 (default 256)",
                  args.options.alignment, ParseBytes);
-  command.Flag("--keep-collective-order", "Start all collectives in their listed order",
-               args.options.keep_collective_order);
+  AddKeepCollectiveOrder(command, args.options.keep_collective_order);
   command.Flag("--no-event-reuse", "Record each event only once", args.no_event_reuse);
   command.Flag("--emit", "Print the launch program", args.emit);
   args.cluster.AddTo(command);
