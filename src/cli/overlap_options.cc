@@ -1,74 +1,9 @@
 #include "cli/overlap_options.h"
 
+#include <cstdint>
 #include <string>
 
-#include "dovetail/analysis/explain.h"
-
 namespace dovetail::cli {
-namespace {
-
-std::string Reason(const Graph& graph, const Exposure& exposure) {
-  const bool blames = exposure.culprit.valid();
-  const std::string other = blames ? graph.name(exposure.culprit) : "";
-  switch (exposure.cause) {
-    case ExposureCause::kDependency:
-      return "dependency: all that is left needs a result in flight";
-    case ExposureCause::kMemory:
-      return blames ? "memory: no room to run " + other : "memory: no room to start earlier";
-    case ExposureCause::kQueue:
-      return blames ? "queue: behind " + other : "queue: its link is shared";
-    case ExposureCause::kNothingToRun:
-      return "nothing left to run";
-    case ExposureCause::kOrder:
-      return blames ? "order: " + other + " runs later" : "order: it starts late";
-  }
-  return "";
-}
-
-void ReportExposures(const Graph& graph, absl::Span<const Exposure> exposures, Report& report) {
-  report.Line("");
-  report.Row({exposures.empty() ? "no collective is exposed" : "exposed",
-              exposures.empty() ? "" : "stall"});
-  report.json().Key("exposed").BeginList();
-  for (const Exposure& exposure : exposures) {
-    const std::string& name = graph.name(exposure.collective);
-    report.json().BeginObject().Field("name", name).Field("stall_ns", exposure.stall);
-    report.json().Field("cause", Name(exposure.cause));
-    if (exposure.culprit.valid()) report.json().Field("culprit", graph.name(exposure.culprit));
-    report.json().End();
-    report.Row({name, FormatTime(exposure.stall), Reason(graph, exposure)});
-  }
-  report.json().End();
-}
-
-void ReportCovers(const Graph& graph, absl::Span<const CollectiveCover> covers, Report& report) {
-  report.Line("");
-  report.json().Key("hiding_ops").BeginObject();
-  for (const CollectiveCover& cover : covers) {
-    std::string names;
-    report.json().Key(graph.name(cover.collective)).BeginList();
-    for (NodeId op : cover.ops) {
-      report.json().Value(graph.name(op));
-      names += (names.empty() ? "" : ", ") + graph.name(op);
-    }
-    report.json().End();
-    report.Line("{} is hidden by {}", graph.name(cover.collective),
-                names.empty() ? "nothing" : names);
-  }
-  report.json().End();
-}
-
-void ReportEdges(const Graph& graph, absl::Span<const OrderingEdge> edges, Report& report) {
-  report.Line("");
-  report.json().Key("edges").BeginList();
-  for (const auto& [from, to] : edges) {
-    report.json().BeginList().Value(graph.name(from)).Value(graph.name(to)).End();
-    report.Line("{} -> {}", graph.name(from), graph.name(to));
-  }
-  report.json().End();
-}
-
-}  // namespace
 
 void BucketFlags::AddTo(Command& command) {
   command.Option("--bucket-kinds", "KINDS",
@@ -122,32 +57,6 @@ void ReportChange(const Score& before, const Score& after, Bytes memory_limit, R
   report.Line("");
   report.Add("memory_limit_bytes", "memory limit", memory_limit);
   report.Add("compute_ns", "compute", after.compute);
-}
-
-void ExplainFlags::AddTo(Command& command) {
-  command.Flag("--explain", "List the exposed collectives, worst first, each with its cause",
-               exposed);
-  command.Flag("--hiding-ops", "List the ops that hide each collective", hiding_ops);
-  command.Flag("--edges", "List the ordering edges that keep the overlap through later passes",
-               edges);
-}
-
-absl::Status ExplainFlags::Explain(const Graph& graph, const Plan& plan, Bytes memory_limit,
-                                   Report& report) const {
-  if (exposed) {
-    DOVETAIL_ASSIGN_OR_RETURN(const auto exposures,
-                              ExplainExposure(graph, plan, {.memory_limit = memory_limit}));
-    ReportExposures(graph, exposures, report);
-  }
-  if (hiding_ops) {
-    DOVETAIL_ASSIGN_OR_RETURN(const auto covers, HidingOps(graph, plan));
-    ReportCovers(graph, covers, report);
-  }
-  if (edges) {
-    DOVETAIL_ASSIGN_OR_RETURN(const auto found, OverlapEdges(graph, plan));
-    ReportEdges(graph, found, report);
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace dovetail::cli

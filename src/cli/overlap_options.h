@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "cli/command.h"
 #include "dovetail/analysis/simulate.h"
@@ -31,16 +30,5 @@ void AddMemoryLimit(Command& command, std::optional<Bytes>& limit);
 
 // Step, exposed communication, peak and transfers, side by side.
 void ReportChange(const Score& before, const Score& after, Bytes memory_limit, Report& report);
-
-// What a user may ask to be told about a plan.
-struct ExplainFlags {
-  bool exposed = false;
-  bool hiding_ops = false;
-  bool edges = false;
-
-  void AddTo(Command& command);
-  absl::Status Explain(const Graph& graph, const Plan& plan, Bytes memory_limit,
-                       Report& report) const;
-};
 
 }  // namespace dovetail::cli

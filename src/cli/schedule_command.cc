@@ -3,6 +3,7 @@
 
 #include "cli/cluster_option.h"
 #include "cli/commands.h"
+#include "cli/explain_flags.h"
 #include "cli/overlap_options.h"
 #include "dovetail/io/plan_file.h"
 #include "dovetail/passes/schedule.h"

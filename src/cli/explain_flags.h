@@ -1,0 +1,19 @@
+// --explain, --hiding-ops and --edges: what a user may ask to be told about a plan.
+
+#pragma once
+
+#include "cli/command.h"
+
+namespace dovetail::cli {
+
+struct ExplainFlags {
+  bool exposed = false;
+  bool hiding_ops = false;
+  bool edges = false;
+
+  void AddTo(Command& command);
+  absl::Status Explain(const Graph& graph, const Plan& plan, Bytes memory_limit,
+                       Report& report) const;
+};
+
+}  // namespace dovetail::cli
