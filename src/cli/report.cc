@@ -42,11 +42,15 @@ std::string Table(absl::Span<const Cells> rows) {
 
 std::string Printable(std::string_view text) {
   std::string printable;
-  for (char c : text) {
-    if (absl::ascii_iscntrl(c) && c != '\n') {
-      printable += fmt::format("\\x{:02x}", static_cast<int>(c));
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    // U+0080 to U+009F are controls too, and one of them stands for ESC [.
+    if (byte == 0xC2 && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80) {
+      printable += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++i]));
+    } else if (absl::ascii_iscntrl(byte) && byte != '\n') {
+      printable += fmt::format("\\x{:02x}", byte);
     } else {
-      printable += c;
+      printable += text[i];
     }
   }
   return printable;

@@ -174,9 +174,9 @@ TEST_F(CommandLineTest, AFullDiskLeavesTheOutputUntouched) {
 }
 
 TEST_F(CommandLineTest, NamesCannotSteerTheTerminal) {
-  dir.Write("graph.json", Edited(kExampleGraph, "\"mm\"", R"("\u001b[2J")"));
+  dir.Write("graph.json", Edited(kExampleGraph, "\"mm\"", R"("\u001b[2J\u009b2J\u00b5")"));
   dir.Write("plan.json", Edited(kExamplePlan, R"(, "mm")", ""));
-  ExpectFailure(Apply(), 1, R"(plan.json: the order leaves out "\x1b[2J")");
+  ExpectFailure(Apply(), 1, "plan.json: the order leaves out \"\\x1b[2J\\u009b2J\xc2\xb5\"");
 }
 
 }  // namespace
