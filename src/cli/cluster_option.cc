@@ -16,7 +16,9 @@ using internal::BadInput;
 absl::StatusOr<ClusterOption::CalibrationFile> ClusterOption::ParseCalibrationFile(
     std::string_view text) {
   const size_t equals = text.find('=');
-  if (equals == std::string_view::npos) return BadInput("expected RANKS=FILE, as in 0-7=nccl.log");
+  if (equals == std::string_view::npos || equals + 1 == text.size()) {
+    return BadInput("expected RANKS=FILE, as in 0-7=nccl.log");
+  }
   DOVETAIL_ASSIGN_OR_RETURN(std::vector<int> ranks, ParseRanks(text.substr(0, equals)));
   return CalibrationFile{std::move(ranks), std::string(text.substr(equals + 1))};
 }
