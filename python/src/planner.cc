@@ -1,5 +1,6 @@
 #include "planner.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "dovetail/analysis/apply_plan.h"
@@ -12,7 +13,9 @@ namespace dovetail::internal {
 namespace {
 
 absl::StatusOr<Bytes> MemoryLimit(const Graph& graph, const PlanRequest& request) {
-  DOVETAIL_ASSIGN_OR_RETURN(const ReorderResult lowest, ReorderForMemory(graph));
+  // A peak that only another order of collectives reaches is one that Schedule() could not meet.
+  const ReorderOptions options{.keep_collective_order = request.schedule.keep_collective_order};
+  DOVETAIL_ASSIGN_OR_RETURN(const ReorderResult lowest, ReorderForMemory(graph, options));
   constexpr int64_t kMillion = 1'000'000;
   const int64_t peak = lowest.peak.count();
   const Bytes share(peak / kMillion * request.headroom_per_million +

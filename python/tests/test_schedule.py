@@ -136,6 +136,19 @@ def test_keep_collective_order():
         assert calls(gm, "all_reduce")[0] == expected
 
 
+def test_the_limit_can_be_met_with_the_collectives_in_order():
+    def step(x, large):
+        return reduce(x), reduce(large).sum()  # The first result is live beside the second.
+
+    inputs = [torch.empty(rows, 1024, device="meta") for rows in (1024, 4096)]
+    free, kept = (
+        dovetail.schedule(trace(step, *inputs), keep_collective_order=keep)
+        for keep in (False, True)
+    )
+    assert kept.outcome != "unsupported"
+    assert kept.memory_limit > free.memory_limit
+
+
 @pytest.mark.parametrize(
     ("order", "parts"),
     [("data_first", ["data", "weight", "bias"]), ("weight_first", ["weight", "bias", "data"])],
