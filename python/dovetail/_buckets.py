@@ -55,10 +55,12 @@ def _wait_of(start: fx.Node) -> fx.Node:
 def _offset_matters(result: fx.Node, ops: OpTable) -> bool:
     """Whether an alias of `result` would notice that it has become a slice of a larger buffer."""
     aliases = [result]
+    seen = {result}  # In-place ops on views join again, and their paths multiply.
     while aliases:
         for user in aliases.pop().users:
-            if user.op != "call_function":
+            if user.op != "call_function" or user in seen:
                 continue
+            seen.add(user)
             traits = ops.traits(user)
             if traits.sees_offset:
                 return True

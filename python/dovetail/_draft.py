@@ -18,9 +18,8 @@ class Draft:
     def __init__(self, graph: fx.Graph) -> None:
         self._graph = graph
         self._added: list[fx.Node] = []
-        self._rewired: list[
-            tuple[fx.Node, fx.Node, fx.Node]
-        ] = []  # The user, its old and new input.
+        # Each user, with its old and its new input.
+        self._rewired: list[tuple[fx.Node, fx.Node, fx.Node]] = []
         self._retired: dict[fx.Node, None] = {}
 
     def call(
