@@ -1,5 +1,7 @@
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include "cli/commands.h"
 #include "cli/overlap_report.h"
@@ -52,6 +54,9 @@ absl::Status AnalyzeKineto(const Arguments& args, Report& report) {
 }
 
 absl::Status Run(const Arguments& args, Report& report) {
+  if (std::error_code unknown; std::filesystem::is_fifo(args.path, unknown)) {
+    return BadInput("{}: it is a pipe, and analyze reads its file twice; save it first", args.path);
+  }
   DOVETAIL_ASSIGN_OR_RETURN(const FileKind kind, DetectFileKind(args.path));
   if (kind != FileKind::kExecutionTrace && args.trace.NeedExecutionTrace()) {
     return BadInput(

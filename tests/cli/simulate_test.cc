@@ -168,6 +168,12 @@ TEST_F(CommandLineTest, OutputToStandardOutputMovesTheReportAside) {
   EXPECT_THAT(result.err, HasSubstr(R"("nodes": 4)"));
 }
 
+TEST_F(CommandLineTest, AnalyzeRefusesAPipeRatherThanHangOnItsSecondRead) {
+  const CliResult result = Dovetail({"analyze", "pipe"}, "mkfifo pipe");
+  EXPECT_EQ(result.exit_code, 2);
+  EXPECT_THAT(result.err, HasSubstr("pipe: it is a pipe"));
+}
+
 TEST_F(CommandLineTest, AFullDiskLeavesTheOutputUntouched) {
   dir.Write("graph.json", Edited(kExampleGraph, "layer", std::string(5000, 'x')));
   ExpectFailure(Apply("out.json", "ulimit -f 1"), 2, "out.json: cannot write it: File too large");
