@@ -106,8 +106,9 @@ void AddRunCommand(CommandLine& line) {
               args.passes, ListOf(pass))
       .Required();
   command.Output("PROGRAM", "Where to write the launch program", args.output);
-  command.Option("--plan", "FILE", "Where to write its order and buckets, for check-ranks",
-                 args.plan);
+  Parameter& plan = command.Option(
+      "--plan", "FILE", "Where to write its order and buckets, for check-ranks", args.plan);
+  plan.is_output = true;
   command.Option("--dump", "FOLDER", "Where to write each stage's graph and plan", args.dump);
   command.Option("--memory-limit", "BYTES", "Such as 70GiB (default: the input's memory + 5%)",
                  args.options.memory_limit, ParseBytes);

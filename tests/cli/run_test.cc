@@ -51,6 +51,13 @@ TEST_F(RunTest, WritesNothingWhenItFails) {
   ExpectRefusal(run("shedule", "1GiB"), 2, "schedule");
 }
 
+TEST_F(RunTest, APlanOnStandardOutputMovesTheReportAside) {
+  const CliResult result =
+      Dovetail({"run", "graph.json", "--passes", "schedule", "--plan", "/dev/stdout", "--json"});
+  EXPECT_EQ(result.Json("format"), R"("dovetail.plan")");
+  EXPECT_THAT(result.err, HasSubstr("fingerprint"));
+}
+
 TEST_F(RunTest, CheckRanksTakesItsPlans) {
   ASSERT_EQ(Dovetail({"run", "graph.json", "--passes", "schedule", "--plan", "p"}).exit_code, 0);
   const CliResult result =
