@@ -1,14 +1,27 @@
 #include "cli/overlap_options.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace dovetail::cli {
+namespace {
+
+absl::StatusOr<CollectiveKind> ParseBucketKind(std::string_view text) {
+  DOVETAIL_ASSIGN_OR_RETURN(const CollectiveKind kind, ParseCollectiveKind(text));
+  if (std::ranges::count(BucketPolicy().kinds, kind) == 0) {
+    Report::Warn(fmt::format("--bucket-kinds: no pass merges {}", Name(kind)));
+  }
+  return kind;
+}
+
+}  // namespace
 
 void BucketFlags::AddTo(Command& command) {
   command.Option("--bucket-kinds", "KINDS",
-                 "Bucket only these, such as all_gather (default: all three kinds)", policy.kinds,
-                 ListOf(ParseCollectiveKind));
+                 "Bucket only these (default: all_gather,reduce_scatter,all_reduce)", policy.kinds,
+                 ListOf(ParseBucketKind));
   command.Option("--max-bucket-bytes", "BYTES", "A cap on a bucket's size", policy.max_bytes,
                  ParseBytes);
 }

@@ -58,6 +58,14 @@ TEST(ScheduleCommand, MakesNoBucketsOnRequest) {
             41);
 }
 
+TEST(ScheduleCommand, WarnsOfAKindThatNoPassMerges) {
+  const TempDir dir;
+  const CliResult result = RunCli({"schedule", dir.Write("graph", kExampleGraph), "-o",
+                                   dir.Path("plan"), "--bucket-kinds", "all_gather,all_to_all"});
+  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_EQ(result.err, "dovetail: warning: --bucket-kinds: no pass merges all_to_all\n");
+}
+
 TEST(BucketCommand, MakesTheBucketsThatItIsGiven) {
   const TempDir dir;
   const auto run = [&](const char* members) {
