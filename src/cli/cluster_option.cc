@@ -37,12 +37,11 @@ void ClusterOption::AddTo(Command& command) {
 }
 
 absl::StatusOr<Cluster> ClusterOption::Load(int ranks) const {
-  const std::string& source = *source_;
-  absl::StatusOr<Cluster> preset = PresetCluster(source, ranks);
+  absl::StatusOr<Cluster> preset = PresetCluster(source(), ranks);
   // A preset wins, so that a folder named h100 changes nothing; ./h100 is the file.
   if (preset.ok()) return preset;
-  const bool is_path = source.find_first_of("./") != std::string::npos;
-  if (is_path || access(source.c_str(), F_OK) == 0) return ReadCluster(source);
+  const bool is_path = source().find_first_of("./") != std::string::npos;
+  if (is_path || access(source().c_str(), F_OK) == 0) return ReadCluster(source());
   return internal::At("--cluster", preset.status());
 }
 
@@ -66,7 +65,7 @@ absl::StatusOr<Graph> ClusterOption::Price(const Graph& graph, Report& report) c
   }
   DOVETAIL_ASSIGN_OR_RETURN(const Cluster cluster, Load(last_rank + 1));
   DOVETAIL_ASSIGN_OR_RETURN(const PricedGraph priced,
-                            InFile(*source_, PriceForCluster(graph, cluster, options)));
+                            InFile(source(), PriceForCluster(graph, cluster, options)));
   if (!calibrations_.empty() && priced.groups_calibrated == 0) {
     Report::Warn(
         "no group of the graph both is laid out as the ranks of --calibrate are and runs a kind of "

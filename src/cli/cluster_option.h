@@ -25,7 +25,9 @@ class ClusterOption {
 
   bool given() const { return source_.has_value(); }
 
-  // Expects given(). A preset without a number of nodes gets as many as `ranks` ranks need.
+  // These two expect given().
+  const std::string& source() const { return *source_; }
+  // A preset without a number of nodes gets as many as `ranks` ranks need.
   absl::StatusOr<Cluster> Load(int ranks) const;
 
   // The graph with the cluster's costs, or without --cluster the graph as it is. The report gets

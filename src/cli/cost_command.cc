@@ -74,7 +74,9 @@ absl::Status Run(const Arguments& args, Report& report) {
       const Cluster cluster,
       args.cluster.Load(args.ranks.empty() ? 1 : std::ranges::max(args.ranks) + 1));
   const std::vector<int> ranks = args.ranks.empty() ? AllRanks(cluster) : args.ranks;
-  DOVETAIL_ASSIGN_OR_RETURN(const Connectivity group, GroupConnectivity(cluster, ranks, ranks[0]));
+  DOVETAIL_ASSIGN_OR_RETURN(
+      const Connectivity group,
+      InFile(args.cluster.source(), GroupConnectivity(cluster, ranks, ranks[0])));
   DOVETAIL_ASSIGN_OR_RETURN(NcclModel model, NcclModel::Create(cluster, ranks));
   if (args.calibration) {
     DOVETAIL_ASSIGN_OR_RETURN(

@@ -45,7 +45,7 @@ TEST(CostCommand, FollowsACalibration) {
 TEST(CostCommand, RefusesBadClustersAndRanks) {
   ExpectRefusal(Cost("h101:2", "0-7"), "unknown preset");
   ExpectRefusal(Cost("missing.json", "0-7"), "missing.json");
-  ExpectRefusal(Cost("h100:1", "0-8"), "rank 8 is not in the cluster");
+  ExpectRefusal(Cost("h100:1", "0-8"), "h100:1: rank 8 is not in the cluster");
   ExpectRefusal(Cost("h100", "7-0"), "runs backwards");
   ExpectRefusal(Cost("h100", "0-3,3"), "listed twice");
   ExpectRefusal(Cost("h100", "0-99999999999"), "not a whole number");
