@@ -50,7 +50,8 @@ void ReportEstimates(const NcclModel& model, const Arguments& args, int ranks, R
   for (const Bytes size : args.sizes) {
     const auto [time, algorithm, protocol, source] = model.Estimate(args.kind, size);
     const auto nanoseconds = static_cast<double>(time.count());
-    const double rate = nanoseconds == 0 ? 0 : static_cast<double>(size.count()) / nanoseconds;
+    const bool sends = nanoseconds > 0 && args.kind != CollectiveKind::kBarrier;
+    const double rate = sends ? static_cast<double>(size.count()) / nanoseconds : 0;
     times.push_back(time);
     bus_rates.push_back(BusBandwidth({args.kind, size, time}, ranks).gigabytes_per_second);
     algorithms.push_back(Name(algorithm));

@@ -96,6 +96,8 @@ OneWayBandwidth BusBandwidth(const Measurement& transfer, int ranks) {
     case CollectiveKind::kReduceScatter:
     case CollectiveKind::kAllToAll:
       return {rate * others};
+    case CollectiveKind::kBarrier:  // It sends no buffer, whatever its size.
+      return {};
     default:
       return {rate};
   }

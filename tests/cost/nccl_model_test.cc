@@ -194,6 +194,7 @@ TEST(BusBandwidth, IsThatOfNcclTests) {
   EXPECT_EQ(rate(kAllReduce), 14);
   EXPECT_EQ(rate(kAllGather), 7);
   EXPECT_EQ(rate(kBroadcast), 8);
+  EXPECT_EQ(rate(kBarrier), 0);
 }
 
 }  // namespace
