@@ -68,8 +68,8 @@ absl::StatusOr<Graph> ClusterOption::Price(const Graph& graph, Report& report) c
                             InFile(source(), PriceForCluster(graph, cluster, options)));
   if (!calibrations_.empty() && priced.groups_calibrated == 0) {
     Report::Warn(
-        "no group of the graph both is laid out as the ranks of --calibrate are and runs a kind of "
-        "collective that they measured");
+        "no group is calibrated: a group must be laid out as the ranks of --calibrate are, and run "
+        "a kind of collective that was measured");
   }
   report.json()
       .Field("ops_priced", priced.ops_priced)
