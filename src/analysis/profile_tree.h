@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "ir/containers.h"
@@ -27,8 +28,8 @@ class ProfileTree {
       std::vector<Entry>& below = levels_.back().entries;
       const size_t count = below.size() / kFanOut + 1;
       below.resize(count * kFanOut);
-      levels_.push_back({std::vector<Entry>(count), std::vector<uint8_t>(count + kFanOut, 0)});
-      std::fill_n(levels_.back().stale.begin(), count, 1);
+      levels_.push_back({std::vector<Entry>(count), std::vector<State>(count + kFanOut)});
+      std::fill_n(levels_.back().states.begin(), count, State::kStale);
     } while (levels_.back().entries.size() > 1);
     Highest();
   }
@@ -39,31 +40,52 @@ class ProfileTree {
     int32_t ancestor = index;
     for (size_t level = 1; level < levels_.size(); ++level) {
       ancestor >>= kFanOutBits;
-      if (std::exchange(levels_[level].stale[ancestor], 1)) break;
+      if (std::exchange(levels_[level].states[ancestor], State::kStale) == State::kStale) break;
     }
     return levels_[0].entries[index];
   }
 
-  // Both are at least 0, the sum of no entries.
+  // At least 0, the sum of no entries.
   int64_t Highest() { return Fresh(Count(levels_) - 1, 0).rise; }
-  int64_t HighestBefore(int32_t end) {
-    Entry sum;
-    for (int level = Count(levels_) - 1; level >= 0; --level) {
-      const int32_t last = end >> (level * kFanOutBits);
-      for (int32_t index = last & ~(kFanOut - 1); index < last; ++index)
-        Extend(sum, Fresh(level, index));
+
+  // Whether the sum of the entries from `begin` up to `end` ever passes `limit`. It climbs no
+  // higher in the tree than the range is long.
+  bool Exceeds(int32_t begin, int32_t end, int64_t limit) {
+    int64_t room = limit;
+    const auto exceeds = [&](int level, int32_t first, int32_t last) {
+      for (int32_t index = first; index < last; ++index) {
+        const Entry& entry = Fresh(level, index);
+        if (entry.rise > room) return true;
+        room -= entry.net;
+      }
+      return false;
+    };
+    if (limit < 0) return true;
+    int level = 0;
+    for (; begin < BlockOf(end >> (level * kFanOutBits)); ++level) {
+      const int32_t aligned = BlockOf(begin + kFanOut - 1);
+      if (exceeds(level, begin, aligned)) return true;
+      begin = aligned >> kFanOutBits;
     }
-    return sum.rise;
+    for (; level >= 0; --level) {
+      const int32_t last = end >> (level * kFanOutBits);
+      if (exceeds(level, begin, last)) return true;
+      begin = std::max(begin, last) << kFanOutBits;
+    }
+    return false;
   }
 
  private:
   static constexpr int kFanOutBits = 3;
   static constexpr int kFanOut = 1 << kFanOutBits;
 
+  enum class State : uint8_t { kFresh, kStale };
   struct Level {
     std::vector<Entry> entries;
-    std::vector<uint8_t> stale;
+    std::vector<State> states;
   };
+
+  static int32_t BlockOf(int32_t index) { return index & ~(kFanOut - 1); }
 
   static void Extend(Entry& sum, const Entry& next) {
     sum.rise = std::max(sum.rise, sum.net + next.rise);
@@ -71,16 +93,21 @@ class ProfileTree {
   }
 
   const Entry& Fresh(int level, int32_t index) {
-    if (level > 0 && levels_[level].stale[index]) Repair(level, index);
+    if (level > 0 && levels_[level].states[index] == State::kStale) Repair(level, index);
     return levels_[level].entries[index];
   }
 
-  void Repair(int level, int32_t index) {
+  // Out of line, so that Fresh() is inlined in spite of the recursion.
+  [[gnu::noinline]] void Repair(int level, int32_t index) {
+    const Level& below = levels_[level - 1];
+    const int32_t first = index * kFanOut;
+    for (int32_t child = first; level > 1 && child < first + kFanOut; ++child) {
+      if (below.states[child] == State::kStale) Repair(level - 1, child);
+    }
     Entry sum;
-    for (int child = 0; child < kFanOut; ++child)
-      Extend(sum, Fresh(level - 1, index * kFanOut + child));
+    for (int child = 0; child < kFanOut; ++child) Extend(sum, below.entries[first + child]);
     levels_[level].entries[index] = sum;
-    levels_[level].stale[index] = 0;
+    levels_[level].states[index] = State::kFresh;
   }
 
   std::vector<Level> levels_;

@@ -28,6 +28,7 @@ class SharedLink {
   // Calls `visit` with each queue and the latest that its transfer can end, if no other joins.
   template <typename Visitor>
   void ForecastEnds(Visitor visit) const {
+    if (users_.size() == 1) return visit(first_user(), next_end_);
     int64_t all_left = 0;
     for (const User& user : users_) all_left += user.left;
     for (const User& user : users_) {
@@ -45,6 +46,10 @@ class SharedLink {
   // Moves on to next_end(), and calls `ended` with each queue whose transfer ends there.
   template <typename Callback>
   void Finish(Callback ended) {
+    if (users_.size() == 1) {
+      ended(first_user());
+      return Clear();
+    }
     Settle(next_end_);
     std::erase_if(users_, [&](const User& user) {
       if (user.left == 0) ended(user.queue);

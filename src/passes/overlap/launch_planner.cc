@@ -177,9 +177,11 @@ bool LaunchPlanner::CanGrow(const Lane& lane) {
 
 void LaunchPlanner::Consider(const Lane& lane, const Moment& moment) {
   const FlowIndex head = lane.head;
-  // Until then its feeders fill stalls.
-  const bool is_last = moment.out_of_work || (moment.stalls && !CanGrow(lane));
-  if (lane.kind == kSavedForLast && !is_last && !moment.out_of_memory) return;
+  if (lane.kind == kSavedForLast && !moment.out_of_memory) {
+    // Until then its feeders fill stalls.
+    const bool is_last = moment.out_of_work || (moment.stalls && !CanGrow(lane));
+    if (!is_last) return;
+  }
 
   const Flow& flow = graph_.flows[head];
   const Family& family = graph_.families[lane.family];

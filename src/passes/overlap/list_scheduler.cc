@@ -138,6 +138,7 @@ void ListScheduler::Emit(TaskIndex index) {
   draft_.order.push_back(index);
   progress_[index] = Progress::kDone;
   while (oldest_ + 1 < graph_.size() && progress_[oldest_] == Progress::kDone) ++oldest_;
+  ledger_.NoteOldest(oldest_);
   const TaskKind kind = graph_.tasks[index].kind;
   if (kind != TaskKind::kStart) {
     ready_by_rank_.Erase(ranking_->rank_of[index]);

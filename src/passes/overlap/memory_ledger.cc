@@ -36,11 +36,13 @@ MemoryLedger::MemoryLedger(const TaskGraph& graph, int64_t limit) : graph_(graph
 
 bool MemoryLedger::HasRoomUntil(TaskIndex end, int64_t bytes) {
   if (state_.ceiling + bytes <= limit_) return true;
-  if (state_.ceiling > limit_) {
+  // A new ceiling costs a walk to the root, which a short range does not.
+  constexpr int32_t kShortRange = 64;
+  if (state_.ceiling > limit_ && end - state_.oldest > kShortRange) {
     state_.ceiling = state_.live + state_.profile.Highest();
     if (state_.ceiling + bytes <= limit_) return true;
   }
-  return state_.profile.HighestBefore(end) + bytes <= room_now();
+  return !state_.profile.Exceeds(state_.oldest, end, room_now() - bytes);
 }
 
 int64_t MemoryLedger::Growth(TaskIndex task) const {

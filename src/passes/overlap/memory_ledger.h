@@ -30,6 +30,8 @@ class MemoryLedger {
   int64_t Growth(TaskIndex task) const;
 
   void Run(TaskIndex task);
+  // All tasks before this one have run.
+  void NoteOldest(TaskIndex task) { state_.oldest = task; }
 
   // Turns collectives whose starts have run into a bucket that copies. Its staging memory falls
   // to `lead_wait`, the earliest of their waits in the base order, which must run first.
@@ -52,6 +54,7 @@ class MemoryLedger {
     std::vector<Slot> slots;
     std::vector<int32_t> slot_of_use;
     std::vector<Buffer> buffers;
+    TaskIndex oldest = 0;
     int64_t live = 0;
     int64_t ceiling = 0;  // No point of the profile is higher. It spares most queries.
   };

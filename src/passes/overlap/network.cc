@@ -60,7 +60,9 @@ absl::Span<const int32_t> Network::Step() {
     const int64_t work = transfers_[queue.head].duration - transfers_[queue.head].latency;
     work > 0 ? links_[queue.link].Join(index, work, now) : End(index, now);
   }
-  std::erase_if(busy_, [&](int32_t index) { return queues_[index].head == kNone; });
+  if (!ended_.empty()) {
+    std::erase_if(busy_, [&](int32_t index) { return queues_[index].head == kNone; });
+  }
   Forecast();
   return ended_;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -14,49 +15,41 @@ namespace dovetail::internal::overlap {
 
 class RankSet {
  public:
-  explicit RankSet(int32_t size) {
-    do {
-      size = size / 64 + 1;
-      levels_.emplace_back(size + 1);
-    } while (size > 1);
+  explicit RankSet(int32_t size) : words_(size / 64 + 1) {
+    if (words_.size() > 1) used_words_ = std::make_unique<RankSet>(Count(words_));
   }
 
   void Clear() {
-    for (std::vector<uint64_t>& level : levels_) std::fill(level.begin(), level.end(), 0);
+    std::fill(words_.begin(), words_.end(), 0);
+    if (used_words_) used_words_->Clear();
   }
 
   void Insert(int32_t rank) {
-    for (std::vector<uint64_t>& level : levels_) {
-      uint64_t& word = level[rank >> 6];
-      if (std::exchange(word, word | Bit(rank)) != 0) return;
-      rank >>= 6;
-    }
+    uint64_t& word = words_[rank >> 6];
+    if (std::exchange(word, word | Bit(rank)) == 0 && used_words_) used_words_->Insert(rank >> 6);
   }
 
-  void Erase(int32_t rank) {
-    for (std::vector<uint64_t>& level : levels_) {
-      level[rank >> 6] &= ~Bit(rank);
-      if (level[rank >> 6] != 0) return;
-      rank >>= 6;
-    }
-  }
+  void Erase(int32_t rank) { words_[rank >> 6] &= ~Bit(rank); }
 
-  // The least member that is at least `rank`, or kNone.
-  int32_t From(int32_t rank) const {
-    for (int level = 0; level < Count(levels_); ++level, rank = (rank >> 6) + 1) {
-      const uint64_t later = levels_[level][rank >> 6] & ~(Bit(rank) - 1);
-      if (later == 0) continue;
-      rank = (rank & ~63) + std::countr_zero(later);
-      while (level-- > 0) rank = rank * 64 + std::countr_zero(levels_[level][rank]);
-      return rank;
+  // The least member that is at least `rank`, or kNone. `rank` is at most the size.
+  int32_t From(int32_t rank) {
+    int32_t word = rank >> 6;
+    uint64_t later = words_[word] & ~(Bit(rank) - 1);
+    while (later == 0) {
+      word = used_words_ ? used_words_->From(word + 1) : kNone;
+      if (word == kNone) return kNone;
+      later = words_[word];
+      if (later == 0) used_words_->Erase(word);
     }
-    return kNone;
+    return word * 64 + std::countr_zero(later);
   }
 
  private:
   static uint64_t Bit(int32_t rank) { return uint64_t{1} << (rank & 63); }
 
-  std::vector<std::vector<uint64_t>> levels_;  // A bit above says that a word below has any.
+  std::vector<uint64_t> words_;
+  // An emptied word stays here until a search trips over it, since most are soon filled again.
+  std::unique_ptr<RankSet> used_words_;
 };
 
 }  // namespace dovetail::internal::overlap
