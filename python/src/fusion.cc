@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dovetail/ir/graph_builder.h"
+#include "ir/containers.h"
 #include "ir/status.h"
 
 namespace dovetail::internal {
@@ -106,12 +107,6 @@ Regions FindRegions(const Graph& graph, const Hints& hints) {
   JoinWithinLevels(graph, hints, Depths(graph, hints), regions);
   JoinWithinLevels(graph, hints, Heights(graph, hints, regions), regions);
   return regions;
-}
-
-template <typename IdType>
-void SortUnique(std::vector<IdType>& ids) {
-  std::sort(ids.begin(), ids.end());
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
 }
 
 class Contractor {

@@ -14,16 +14,11 @@ namespace dovetail {
 namespace {
 
 using internal::IdVector;
+using internal::SortUnique;
 
 template <typename T>
 void Append(std::vector<T>& list, const std::vector<T>& more) {
   list.insert(list.end(), more.begin(), more.end());
-}
-
-template <typename T>
-void SortUnique(std::vector<T>& list) {
-  std::sort(list.begin(), list.end());
-  list.erase(std::unique(list.begin(), list.end()), list.end());
 }
 
 // Walks the launch program as a host would, and emits a graph.

@@ -5,6 +5,7 @@
 #include <queue>
 #include <utility>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "analysis/lanes.h"
 #include "analysis/shared_link.h"
@@ -30,8 +31,7 @@ class EventLoop {
         queues_(graph.groups()),
         launched_(program_.transfers.size()),
         next_on_stream_(program_.steps.size(), kNone),
-        gates_(program_.steps.size() + program_.transfers.size()),
-        next_sleeper_(program_.steps.size(), kNone) {
+        is_open_(program_.steps.size() + program_.transfers.size()) {
     const Lanes lanes(program_);
     std::vector<int32_t> latest(lanes.count, kNone);
     absl::flat_hash_map<int, int32_t> latest_record;
@@ -40,7 +40,9 @@ class EventLoop {
       (previous == kNone ? runnable_.emplace_back() : next_on_stream_[previous]) = step;
       const Step& current = program_.steps[step];
       if (current.kind == StepKind::kRecord) latest_record[current.event] = step;
-      if (current.kind == StepKind::kWaitEvent) record_of_[step] = latest_record[current.event];
+      if (current.kind != StepKind::kWaitEvent) continue;
+      record_of_.resize(program_.steps.size());
+      record_of_[step] = latest_record[current.event];
     }
     for (int32_t transfer = 0; transfer < Count(program_.transfers); ++transfer) {
       queues_[program_.transfers[transfer].group].transfers.push_back(transfer);
@@ -62,12 +64,6 @@ class EventLoop {
   struct Queue {
     std::vector<int32_t> transfers;
     size_t done = 0;
-  };
-
-  // What steps may have to sleep on: a record, or the end of a transfer.
-  struct Gate {
-    bool open = false;
-    int32_t first_sleeper = kNone;
   };
 
   // The end of a step, or with an index past the steps, of a transfer's latency.
@@ -95,16 +91,18 @@ class EventLoop {
   bool Sleeps(int32_t index) {
     const Step& step = program_.steps[index];
     if (step.kind != StepKind::kWait && step.kind != StepKind::kWaitEvent) return false;
-    Gate& gate = gates_[step.kind == StepKind::kWait ? TransferIndex(step.transfer.index())
-                                                     : record_of_[index]];
-    if (!gate.open) next_sleeper_[index] = std::exchange(gate.first_sleeper, index);
-    return !gate.open;
+    const int32_t gate =
+        step.kind == StepKind::kWait ? TransferIndex(step.transfer.index()) : record_of_[index];
+    if (!is_open_[gate]) sleepers_.emplace(gate, index);
+    return !is_open_[gate];
   }
 
-  void Open(Gate& gate) {
-    gate.open = true;
-    for (int32_t step = gate.first_sleeper; step != kNone; step = next_sleeper_[step]) {
-      runnable_.push_back(step);
+  void Open(int32_t gate) {
+    is_open_[gate] = true;
+    auto sleeper = sleepers_.lower_bound(gate);
+    for (; sleeper != sleepers_.end() && sleeper->first == gate;
+         sleeper = sleepers_.erase(sleeper)) {
+      runnable_.push_back(sleeper->second);
     }
   }
 
@@ -128,7 +126,7 @@ class EventLoop {
     const Step& step = program_.steps[index];
     StepTiming& timing = timeline_.steps[index];
     timing.end = Nanoseconds(now_);
-    if (step.kind == StepKind::kRecord) Open(gates_[index]);
+    if (step.kind == StepKind::kRecord) Open(index);
     if (step.kind == StepKind::kStart) Enqueue(step.transfer.index());
     if (step.kind == StepKind::kWait) {
       timeline_.transfers[step.transfer.index()].stall = timing.end - timing.begin;
@@ -171,7 +169,7 @@ class EventLoop {
   void EndTransfer(GroupId group) {
     const int32_t transfer = Head(group);
     timeline_.transfers[transfer].end = Nanoseconds(now_);
-    Open(gates_[TransferIndex(transfer)]);
+    Open(TransferIndex(transfer));
     ++queues_[group].done;
     if (Head(group) != kNone && launched_[Head(group)]) idle_queues_.push_back(group);
   }
@@ -213,9 +211,11 @@ class EventLoop {
   std::vector<char> launched_;
 
   std::vector<int32_t> next_on_stream_;
-  absl::flat_hash_map<int32_t, int32_t> record_of_;  // For each step that waits for an event.
-  std::vector<Gate> gates_;
-  std::vector<int32_t> next_sleeper_;
+  std::vector<int32_t> record_of_;  // By step, for those that wait for an event.
+  // A step may have to sleep at a gate: a record, or with an index past the steps, a transfer's
+  // end.
+  std::vector<bool> is_open_;
+  absl::btree_multimap<int32_t, int32_t> sleepers_;  // By gate; one for each stream at most.
   std::vector<int32_t> runnable_;
   std::vector<int32_t> want_room_;  // Sorted.
   std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;

@@ -7,6 +7,7 @@
 #include "analysis/plan_shape.h"
 #include "analysis/stream_safety.h"
 #include "ir/containers.h"
+#include "ir/graph_data.h"
 #include "ir/status.h"
 
 namespace dovetail {
@@ -22,6 +23,8 @@ class Lowering {
   Lowering(const Graph& graph, const Plan& plan)
       : graph_(graph), plan_(plan), bucket_size_(graph.nodes(), 1), transfer_of_(graph.nodes()) {
     for (const std::vector<NodeId>& bucket : plan.buckets) bucket_size_[bucket[0]] = Count(bucket);
+    program_.buffers.reserve(graph.storages().size() + 2 * plan.buckets.size());
+    program_.transfers.reserve(graph.collectives().size());
     for (StorageId id : graph.storages()) {
       home_.Add(AddBuffer(id, graph.storage(id).bytes));
       kept_[home_[id]] = graph.storage(id).kept;
@@ -39,15 +42,16 @@ class Lowering {
       records.emplace_back(sync.after.index(), sync.event);
       waits.emplace_back(sync.before.index(), sync.event);
     }
-    std::sort(records.begin(), records.end());
-    records.erase(std::unique(records.begin(), records.end()), records.end());
+    internal::SortUnique(records);
     records_ = Lists<int>::FromPairs(graph.nodes().size(), records);
     event_waits_ = Lists<int>::FromPairs(graph.nodes().size(), waits);
   }
 
   Program Run() && {
     const absl::Span<const NodeId> order = plan_.order;
-    steps_.reserve(order.size() + graph_.storages().size());
+    // A buffer has up to two steps, as has a sync, and a bucket adds two copies and two buffers.
+    steps_.reserve(order.size() + 2 * (graph_.storages().size() + plan_.syncs.size()) +
+                   6 * plan_.buckets.size());
     for (size_t at = 0; at < order.size(); at += bucket_size_[order[at]]) {
       const NodeId node = order[at];
       stream_ = plan_.streams.empty() ? 0 : plan_.streams[node.index()];
@@ -69,6 +73,7 @@ class Lowering {
       if (!waited_[id]) ForEachHeld(id, [&](BufferId buffer) { kept_[buffer] = true; });
     }
     InsertFrees();
+    program_.steps = std::move(steps_);
     return std::move(program_);
   }
 
@@ -91,11 +96,8 @@ class Lowering {
 
   Step BufferStep(StepKind kind, BufferId buffer, int stream) const {
     const StorageId storage = program_.buffers[buffer.index()].storage;
-    const ValueId value = storage.valid() ? graph_.storage(storage).value : ValueId();
-    return {.kind = kind,
-            .stream = stream,
-            .buffer = buffer,
-            .tag = value.valid() ? graph_.value(value).tag : 0};
+    const Tag tag = storage.valid() ? internal::GraphData::Of(graph_).storage_tags[storage] : 0;
+    return {.kind = kind, .stream = stream, .buffer = buffer, .tag = tag};
   }
 
   void Allocate(BufferId buffer) {
@@ -192,18 +194,21 @@ class Lowering {
 
   void InsertFrees() {
     std::vector<std::pair<int32_t, BufferId>> frees;  // By how many steps come before.
+    frees.reserve(last_use_.size());
     for (BufferId buffer : last_use_.ids()) {
       if (kept_[buffer] || last_use_[buffer] == kNeverAllocated) continue;
       frees.emplace_back(last_use_[buffer] + 1, buffer);
     }
     const auto due = Lists<BufferId>::FromPairs(Count(steps_) + 1, frees);
-    program_.steps.reserve(steps_.size() + frees.size());
-    int stream = 0;
-    for (int32_t at = 0; at < due.size(); ++at) {
-      for (BufferId buffer : due[at]) {
-        program_.steps.push_back(BufferStep(StepKind::kFree, buffer, stream));
+    // In place and from the back, since the steps are most of a program's memory.
+    steps_.resize(steps_.size() + frees.size());
+    auto to = steps_.end();
+    for (int32_t before = due.size() - 1; before >= 0; --before) {
+      const Step last_user = before > 0 ? steps_[before - 1] : Step();
+      for (auto buffer = due[before].rbegin(); buffer != due[before].rend(); ++buffer) {
+        *--to = BufferStep(StepKind::kFree, *buffer, last_user.stream);
       }
-      if (at < Count(steps_)) stream = program_.steps.emplace_back(steps_[at]).stream;
+      if (before > 0) *--to = last_user;
     }
   }
 
@@ -218,7 +223,7 @@ class Lowering {
   IdVector<BufferId, char> kept_;
   IdVector<TransferId, char> waited_;
   int stream_ = 0;
-  std::vector<Step> steps_;  // Without the frees.
+  std::vector<Step> steps_;
   Program program_;
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/containers.h"
 #include "ir/graph_data.h"
 #include "ir/status.h"
 
@@ -27,8 +28,7 @@ std::vector<Bytes> SampleSizes(std::vector<Bytes> sizes) {
     }
   }
   sizes.insert(sizes.end(), {Bytes(), total});
-  std::sort(sizes.begin(), sizes.end());
-  sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
+  internal::SortUnique(sizes);
   return sizes;
 }
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -14,6 +15,13 @@ namespace dovetail::internal {
 template <typename Container>
 int32_t Count(const Container& container) {
   return static_cast<int32_t>(container.size());
+}
+
+template <typename T>
+void SortUnique(std::vector<T>& items) {
+  if (items.size() < 2) return;  // The usual case, and not worth a call.
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
 }
 
 // A vector that takes one type of id as its index.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/containers.h"
 #include "ir/limits.h"
 #include "ir/status.h"
 
@@ -91,8 +92,7 @@ class Deriver {
         return BadInput("node \"{}\": the graph passes the limit of {} dependencies",
                         NameOf(data_, node), kMaxDependencies);
       }
-      std::sort(found_.begin(), found_.end());
-      found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
+      SortUnique(found_);
       data_.predecessors.AddList(found_);
     }
     data_.successors = data_.predecessors.Transposed<NodeId>(data_.nodes.size());

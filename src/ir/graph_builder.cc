@@ -15,9 +15,9 @@ namespace {
 using internal::Count;
 using internal::GraphData;
 
-NodeId AddNode(GraphData& data, NodeKind kind, int32_t slot, int32_t result_count) {
+NodeId AddNode(GraphData& data, NodeKind kind, int32_t slot, int32_t result_count, Tag tag) {
   const int32_t first = data.values.size();
-  const NodeId node = data.nodes.Add({kind, slot, {first, first + result_count}, {}, {}});
+  const NodeId node = data.nodes.Add({kind, slot, {first, first + result_count}, {}, {}, tag});
   for (int32_t place = 0; place < result_count; ++place) {
     data.values.Add({.location = {.producer = node}, .slot = place});
   }
@@ -43,21 +43,21 @@ ValueId GraphBuilder::AddInput(Value input) {
 }
 
 NodeId GraphBuilder::AddOp(Op op) {
-  const NodeId node = AddNode(*data_, NodeKind::kOp, Count(data_->ops), Count(op.results));
+  const NodeId node = AddNode(*data_, NodeKind::kOp, Count(data_->ops), Count(op.results), op.tag);
   data_->ops.push_back(std::move(op));
   return node;
 }
 
 NodeId GraphBuilder::AddCollective(Collective collective) {
-  const NodeId node =
-      AddNode(*data_, NodeKind::kCollective, Count(data_->collectives), Count(collective.results));
+  const NodeId node = AddNode(*data_, NodeKind::kCollective, Count(data_->collectives),
+                              Count(collective.results), collective.tag);
   data_->collectives.push_back(std::move(collective));
   data_->collective_ids.push_back(node);
   return node;
 }
 
 NodeId GraphBuilder::AddWait(Wait wait) {
-  const NodeId node = AddNode(*data_, NodeKind::kWait, Count(data_->waits), 0);
+  const NodeId node = AddNode(*data_, NodeKind::kWait, Count(data_->waits), 0, wait.tag);
   data_->waits.push_back(std::move(wait));
   return node;
 }

@@ -18,6 +18,7 @@ struct NodeRecord {
   IdRange<ValueId> results;
   IdRange<StorageId> made;
   NodeId first_wait;
+  Tag tag = 0;  // A copy, since the node itself is large and lowering needs little else of it.
 };
 
 struct ValueRecord {
@@ -42,6 +43,7 @@ struct GraphData {
   std::vector<ValueId> output_ids;
 
   IdVector<StorageId, Storage> storages;
+  IdVector<StorageId, Tag> storage_tags;  // Of their values; 0 for a workspace.
   Lists<StorageId> used;
   Lists<NodeId> predecessors;
   Lists<NodeId> successors;

@@ -35,6 +35,7 @@ class Resolver {
     for (ValueId result : node.results) DOVETAIL_RETURN_IF_ERROR(Define(result));
     if (node.kind == NodeKind::kOp && data_.ops[node.slot].workspace > Bytes()) {
       data_.storages.Add({.producer = id, .bytes = data_.ops[node.slot].workspace});
+      data_.storage_tags.Add(0);
     }
     node.made = {first, data_.storages.size()};
     return absl::OkStatus();
@@ -46,6 +47,7 @@ class Resolver {
     ValueLocation& location = data_.values[id].location;
     const bool resident = !location.producer.valid() && !value.donated;
     location.storage = data_.storages.Add({id, location.producer, *value.bytes, resident});
+    data_.storage_tags.Add(value.tag);
     location.bytes = *value.bytes;
     extents_[id] = {0, std::max<int64_t>(value.bytes->count(), 1)};
     return absl::OkStatus();

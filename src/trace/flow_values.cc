@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/containers.h"
+
 namespace dovetail::internal::tracing {
 namespace {
 
@@ -61,8 +63,7 @@ std::vector<ValueId> FlowValues::ValuesOf(const std::vector<Access>& accesses,
     const ValueId value = values_.at(access);
     if (!std::binary_search(except.begin(), except.end(), value)) values.push_back(value);
   }
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  SortUnique(values);
   return values;
 }
 

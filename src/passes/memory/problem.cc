@@ -9,21 +9,6 @@ namespace {
 
 using Pairs = std::vector<std::pair<int32_t, int32_t>>;
 
-void SortUnique(std::vector<int32_t>& nodes) {
-  if (nodes.size() < 2) return;
-  std::sort(nodes.begin(), nodes.end());
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-}
-
-Lists<int32_t> Transpose(const Lists<int32_t>& lists, int32_t size) {
-  Pairs pairs;
-  pairs.reserve(lists.item_count());
-  for (int32_t index = 0; index < lists.size(); ++index) {
-    for (const int32_t item : lists[index]) pairs.emplace_back(item, index);
-  }
-  return Lists<int32_t>::FromPairs(size, pairs);
-}
-
 void AddNodes(const Graph& graph, bool keep_collective_order, Problem& problem) {
   std::vector<int32_t> predecessors;
   NodeId last_collective;
@@ -72,8 +57,8 @@ void Problem::FreeAfter(absl::Span<const int32_t> nodes, int64_t bytes) {
 }
 
 void Problem::Link() {
-  successors = Transpose(predecessors, size());
-  held = Transpose(holders, size());
+  successors = predecessors.Transposed<int32_t>(size());
+  held = holders.Transposed<int32_t>(size());
 }
 
 Problem ProblemOf(const Graph& graph, bool keep_collective_order) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/containers.h"
 #include "ir/status.h"
 #include "passes/memory/lowest_peak.h"
 
@@ -52,8 +53,7 @@ absl::StatusOr<std::vector<FrontierPoint>> Frontier(const Graph& graph,
       limits = SpreadLimits(lowest.peak, unlimited.memory_limit);
     points.push_back(std::move(unlimited));
   }
-  std::sort(limits.begin(), limits.end());
-  limits.erase(std::unique(limits.begin(), limits.end()), limits.end());
+  internal::SortUnique(limits);
   for (const Bytes limit : limits) {
     DOVETAIL_ASSIGN_OR_RETURN(points.emplace_back(), PointAt(graph, schedule, limit));
   }

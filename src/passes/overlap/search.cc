@@ -41,8 +41,7 @@ uint64_t Hash(const Policy& policy) {
 
 // Small graphs get more tries, as they are cheap, and huge ones fewer.
 int64_t TryBudget(int32_t task_count, int effort) {
-  const int64_t at_default =
-      std::clamp<int64_t>(2'500'000 / task_count, 12, 56) + 2500 / task_count;
+  const int64_t at_default = std::clamp<int64_t>(1'600'000 / task_count, 6, 56) + 2500 / task_count;
   constexpr std::array<int64_t, 10> kEighths = {1, 2, 4, 8, 18, 42, 96, 220, 500, 1150};
   return at_default * kEighths[effort] / 8;
 }

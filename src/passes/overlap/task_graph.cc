@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/bucket_rules.h"
+#include "ir/containers.h"
 
 namespace dovetail::internal::overlap {
 namespace {
@@ -97,8 +98,7 @@ class Shrinker {
     for (NodeId other : graph_.predecessors(node)) found.push_back(task_of_[other]);
     if (pinned_before_[node].valid()) found.push_back(task_of_[pinned_before_[node]]);
     std::erase(found, 0);
-    std::sort(found.begin(), found.end());
-    found.erase(std::unique(found.begin(), found.end()), found.end());
+    SortUnique(found);
   }
 
   void AddTasks(absl::Span<const NodeId> base_order) {

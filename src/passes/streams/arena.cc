@@ -5,9 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include "ir/containers.h"
 #include "ir/random.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 namespace {
 
 constexpr int32_t kMaxRounds = 48;
@@ -109,8 +110,7 @@ class Packer {
   std::vector<Block> LastOwners() {
     std::vector<Bytes> cuts;
     for (const Block& block : blocks_) cuts.insert(cuts.end(), {block.begin, block.end});
-    std::sort(cuts.begin(), cuts.end());
-    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    SortUnique(cuts);
     std::vector<int32_t> owners(cuts.size() - 1);  // First fit leaves no range without one.
     for (const Block& block : blocks_) {
       auto range = std::lower_bound(cuts.begin(), cuts.end(), block.begin) - cuts.begin();
@@ -196,4 +196,4 @@ Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
   return arena;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -8,7 +8,7 @@
 #include "dovetail/ir/plan.h"
 #include "passes/streams/lifetimes.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 struct Arena {
   std::vector<StorageOffset> offsets{};  // Of what nodes make, in the order of their births.
@@ -32,4 +32,4 @@ inline constexpr Packing kThoroughPacking{.batch_size = 4096, .summary_size = 51
 Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
                 const Packing& packing);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -10,7 +10,7 @@
 #include "passes/streams/lifetimes.h"
 
 namespace dovetail {
-namespace internal {
+namespace internal::streams {
 namespace {
 
 // The user that comes after all the others, if there is one.
@@ -30,16 +30,15 @@ std::vector<int> StreamsOf(const Plan& plan, absl::Span<const NodeId> nodes) {
   for (const NodeId node : nodes) {
     streams.push_back(plan.streams.empty() ? 0 : plan.streams[node.index()]);
   }
-  std::sort(streams.begin(), streams.end());
-  streams.erase(std::unique(streams.begin(), streams.end()), streams.end());
+  SortUnique(streams);
   return streams;
 }
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::streams
 
 struct BufferReuse::Data {
-  internal::Lifetimes lifetimes;
+  internal::streams::Lifetimes lifetimes;
   internal::IdVector<StorageId, NodeId> overwriter{};
   internal::Lists<int> streams{};
 };
@@ -51,16 +50,16 @@ absl::StatusOr<BufferReuse> BufferReuse::Analyze(const Graph& graph, const Plan&
   if (!plan.buckets.empty()) {
     return internal::BadInput("the plan has buckets; apply it, and ask about the new graph");
   }
-  const internal::StorageUsers users(graph);
-  const internal::HappensBefore happens(graph, plan);
+  const internal::streams::StorageUsers users(graph);
+  const internal::streams::HappensBefore happens(graph, plan);
   Data data{.lifetimes = happens.LifetimesOf(graph, users)};
   for (const StorageId storage : graph.storages()) {
-    const NodeId last = internal::FinalUser(happens, users.nodes[storage]);
+    const NodeId last = internal::streams::FinalUser(happens, users.nodes[storage]);
     const bool may_overwrite = last.valid() && !users.kept[storage] &&
                                graph.kind(last) == NodeKind::kOp &&
                                last != graph.storage(storage).producer;
     data.overwriter.Add(may_overwrite ? last : NodeId());
-    data.streams.AddList(internal::StreamsOf(plan, users.nodes[storage]));
+    data.streams.AddList(internal::streams::StreamsOf(plan, users.nodes[storage]));
   }
   return BufferReuse(std::make_shared<const Data>(std::move(data)));
 }

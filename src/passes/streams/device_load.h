@@ -8,7 +8,7 @@
 
 #include "dovetail/ir/units.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 // Remembers only the latest changes, so that every call takes constant time. What lies before
 // them counts as full.
@@ -66,4 +66,4 @@ class DeviceLoad {
   std::vector<Level> levels_{Level{}};
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 // An interval colouring: an event is taken at its record, and given back at its last wait.
 void NumberEvents(Plan& plan, bool reuse) {
@@ -25,4 +25,4 @@ void NumberEvents(Plan& plan, bool reuse) {
   }
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

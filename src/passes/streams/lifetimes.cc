@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 StorageUsers::StorageUsers(const Graph& graph) : kept(graph.storages()) {
   for (const StorageId storage : graph.storages()) kept[storage] = graph.storage(storage).kept;
@@ -83,4 +83,4 @@ Lifetimes HappensBefore::LifetimesOf(const Graph& graph, const StorageUsers& use
   return lifetimes;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

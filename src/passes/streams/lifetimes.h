@@ -9,7 +9,7 @@
 #include "ir/containers.h"
 #include "passes/streams/clock_table.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 // Who touches each storage, whatever the plan.
 struct StorageUsers {
@@ -56,4 +56,4 @@ class HappensBefore {
   ClockTable reaches_;  // By node: the first position on each stream that comes after its end.
 };
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -7,7 +7,7 @@
 #include "passes/streams/clock_table.h"
 #include "passes/streams/device_load.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 namespace {
 
 // A node that has been placed, after which an event can be recorded.
@@ -226,4 +226,4 @@ Draft ListSchedule(const Graph& graph, const Precedence& precedence, const Lists
   return ListScheduler(graph, precedence, streams, prices).Run(runs);
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

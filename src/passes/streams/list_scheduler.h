@@ -8,7 +8,7 @@
 #include "dovetail/ir/plan.h"
 #include "passes/streams/precedence.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 // What a choice of stream costs, where making the step a nanosecond longer costs kStepPrice.
 inline constexpr int kStepPrice = 64;
@@ -29,4 +29,4 @@ struct Draft {
 Draft ListSchedule(const Graph& graph, const Precedence& precedence, const Lists<NodeId>& runs,
                    int streams, const Prices& prices);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

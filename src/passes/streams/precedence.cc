@@ -5,7 +5,7 @@
 
 #include "analysis/transfer_cost.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 namespace {
 
 Task DescribeTask(const Graph& graph, NodeId node) {
@@ -168,4 +168,4 @@ Lists<NodeId> SequenceRuns(const Precedence& precedence, Sequencing sequencing) 
   return runs;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -8,7 +8,7 @@
 #include "dovetail/ir/graph.h"
 #include "ir/containers.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 // An ordering on top of the graph's own.
 struct Edge {
@@ -54,4 +54,4 @@ enum class Sequencing {
 // Every node once, in a legal order. The nodes of one run share a stream.
 Lists<NodeId> SequenceRuns(const Precedence& precedence, Sequencing sequencing);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -6,7 +6,7 @@
 
 #include "absl/container/btree_map.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 namespace {
 
 // With more users than this, the last stands in for them all, so that edges stay linear.
@@ -121,4 +121,4 @@ std::vector<Edge> ReuseEdges(const Graph& graph, const StorageUsers& users,
   return edges;
 }
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

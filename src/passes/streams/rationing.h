@@ -11,7 +11,7 @@
 #include "passes/streams/lifetimes.h"
 #include "passes/streams/precedence.h"
 
-namespace dovetail::internal {
+namespace dovetail::internal::streams {
 
 // An arena for `order` on one stream. It spends the `room` on reusing bytes as late as it can,
 // since that leaves streams the most freedom. If none fits, the smallest found.
@@ -22,4 +22,4 @@ Arena RationArena(const Graph& graph, const StorageUsers& users, absl::Span<cons
 std::vector<Edge> ReuseEdges(const Graph& graph, const StorageUsers& users,
                              absl::Span<const NodeId> order, const Arena& arena);
 
-}  // namespace dovetail::internal
+}  // namespace dovetail::internal::streams

@@ -21,7 +21,7 @@
 #include "passes/streams/rationing.h"
 
 namespace dovetail {
-namespace internal {
+namespace internal::streams {
 namespace {
 
 // No more than 100 ops run at once, and every clock is as wide as the streams.
@@ -36,6 +36,14 @@ constexpr std::array<Prices, 5> kPrices{{{.delay = 32, .sync = 8},
                                          {.delay = 8, .sync = 64},
                                          {.delay = 2, .sync = 96},
                                          {.delay = 0, .sync = 160}}};
+
+// Huge graphs get only the prices in the middle, since each draft costs more once they outgrow the
+// caches.
+absl::Span<const Prices> PricesFor(const Graph& graph) {
+  const int32_t nodes = graph.nodes().size();
+  const size_t left_out = nodes > 300'000 ? 2 : nodes > 30'000 ? 1 : 0;
+  return absl::MakeConstSpan(kPrices).subspan(left_out, kPrices.size() - 2 * left_out);
+}
 
 struct Candidate : Draft {
   Bytes arena{};
@@ -137,7 +145,7 @@ class StreamSearch {
     const Lists<NodeId> runs = SequenceRuns(precedence, sequencing);
     const int streams = std::min(options_.streams, kMaxUsefulStreams);
     std::optional<Candidate> best;
-    for (const Prices& prices : kPrices) {
+    for (const Prices& prices : PricesFor(graph_)) {
       DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
       Candidate draft{ListSchedule(graph_, precedence, runs, streams, prices)};
       if (!best || Beats(draft, *best, graph_.info().sync_time)) best = std::move(draft);
@@ -164,6 +172,8 @@ class StreamSearch {
         fastest = candidate.step;
         by_time = OrderByTime(candidate);
       }
+      // It is not worth packing if it would lose even with no arena at all.
+      if (best_ && !Improves(candidate)) continue;
       Arena layout = arena != nullptr ? *arena : Pack(candidate.plan, kQuickPacking);
       Offer(std::move(candidate), std::move(layout));
     }
@@ -199,8 +209,7 @@ class StreamSearch {
     const Bytes least = closest_->arena + inputs_;
     return LimitNotMet(
         "no plan found within the memory limit of {}: the smallest takes {} ({} bytes), as an "
-        "arena "
-        "of {} and inputs of {}{}",
+        "arena of {} and inputs of {}{}",
         FormatBytes(*options_.memory_limit), FormatBytes(least), least.count(),
         FormatBytes(closest_->arena), FormatBytes(inputs_), largest);
   }
@@ -217,15 +226,15 @@ class StreamSearch {
 };
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::streams
 
 absl::StatusOr<StreamResult> AssignStreams(const Graph& graph, const StreamOptions& options) {
-  DOVETAIL_RETURN_IF_ERROR(internal::CheckOptions(options));
+  DOVETAIL_RETURN_IF_ERROR(internal::streams::CheckOptions(options));
   DOVETAIL_RETURN_IF_ERROR(internal::CheckCancelled(options.cancel));
   StreamResult result;
   DOVETAIL_ASSIGN_OR_RETURN(result.before, Simulate(graph, ListedOrder(graph)));
-  DOVETAIL_ASSIGN_OR_RETURN(result.plan,
-                            internal::StreamSearch(graph, options, result.before.step).Run());
+  DOVETAIL_ASSIGN_OR_RETURN(
+      result.plan, internal::streams::StreamSearch(graph, options, result.before.step).Run());
   DOVETAIL_ASSIGN_OR_RETURN(result.after, Simulate(graph, result.plan));
   DOVETAIL_ASSIGN_OR_RETURN(result.fingerprint, Fingerprint(graph, result.plan));
   for (const int stream : result.plan.streams)
