@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/containers.h"
+#include "ir/limits.h"
 #include "ir/random.h"
 
 namespace dovetail::internal::streams {
@@ -59,7 +60,7 @@ class Packer {
     return top;
   }
 
-  // Returns the batch as blocks, largest first.
+  // Returns the batch as blocks, in the order of their turns.
   std::vector<Block> Load(absl::Span<const StorageOffset> batch, int32_t first_clock) {
     std::vector<Block> blocks;
     for (const StorageOffset& entry : batch) {
@@ -72,8 +73,19 @@ class Packer {
                         .clock = clock});
     }
     std::stable_sort(blocks.begin(), blocks.end(),
-                     [](const Block& a, const Block& b) { return Size(a) > Size(b); });
+                     [&](const Block& a, const Block& b) { return Claim(a) > Claim(b); });
     return blocks;
+  }
+
+  // The greater claim has the earlier turn. Lives are measured on the stream of birth.
+  std::pair<Wide, int64_t> Claim(const Block& block) const {
+    const int64_t size = Size(block).count();
+    const Position death =
+        std::min(free_from_[block.clock][block.birth.stream], graph_.nodes().size());
+    const int64_t life = death - block.birth.position;
+    if (packing_.turns == Turns::kLargestArea) return {Wide{size} * life, size};
+    if (packing_.turns == Turns::kLastToDie) return {death, life};
+    return {size, life};
   }
 
   bool FreeAt(const Block& block, Birth birth) const {
@@ -176,7 +188,7 @@ class Packer {
 
 Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
                 const Packing& packing) {
-  Arena arena;
+  Arena arena{.turns = packing.turns};
   for (const StorageId id : graph.storages()) {
     const Storage& storage = graph.storage(id);
     if (storage.producer.valid() && storage.bytes > Bytes()) arena.offsets.push_back({id});
@@ -194,6 +206,19 @@ Arena PackArena(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment,
     arena.bytes = std::max(arena.bytes, offset + graph.storage(storage).bytes);
   }
   return arena;
+}
+
+Arena PackTightly(const Graph& graph, const Lifetimes& lifetimes, Bytes alignment, Bytes enough) {
+  constexpr int32_t kMostStoragesToRetry = 100'000;
+  Packing packing{.batch_size = 4096, .summary_size = 512, .steps = 8000};
+  Arena best = PackArena(graph, lifetimes, alignment, packing);
+  for (const Turns turns : {Turns::kLargestArea, Turns::kLastToDie}) {
+    if (best.bytes <= enough || Count(best.offsets) > kMostStoragesToRetry) break;
+    packing.turns = turns;
+    Arena other = PackArena(graph, lifetimes, alignment, packing);
+    if (other.bytes < best.bytes) best = std::move(other);
+  }
+  return best;
 }
 
 }  // namespace dovetail::internal::streams

@@ -87,13 +87,14 @@ Arena RationArena(const Graph& graph, const StorageUsers& users, absl::Span<cons
   }
   const auto deaths = Lists<StorageId>::FromPairs(graph.nodes().size(), pairs);
 
-  Arena tight =
-      PackArena(graph, Linger(graph, order, deaths, Bytes()), alignment, kThoroughPacking);
+  Arena tight = PackTightly(graph, Linger(graph, order, deaths, Bytes()), alignment, room);
   if (tight.bytes > room) return tight;
+  const Packing careful{
+      .batch_size = 4096, .summary_size = 512, .steps = 4096, .turns = tight.turns};
   // Packing leaves gaps, so not all the room can be spent.
   for (const int percent : {97, 88, 70, 45}) {
     const Lifetimes longer = Linger(graph, order, deaths, room / 100 * percent);
-    Arena roomy = PackArena(graph, longer, alignment, kCarefulPacking);
+    Arena roomy = PackArena(graph, longer, alignment, careful);
     if (roomy.bytes <= room) return roomy;
   }
   return tight;

@@ -102,7 +102,7 @@ class StreamSearch {
 
   absl::StatusOr<Plan> Run() && {
     const Plan listed = ListedOrder(graph_);
-    Offer({{.plan = listed, .step = listed_step_}}, Pack(listed, kQuickPacking));
+    Offer({{.plan = listed, .step = listed_step_}}, PackQuickly(listed));
     DOVETAIL_ASSIGN_OR_RETURN(std::vector<NodeId> by_time, Spread(listed.order, nullptr));
     if (closest_) {
       if (!by_time.empty()) DOVETAIL_RETURN_IF_ERROR(SpreadInRoom(by_time));
@@ -111,15 +111,18 @@ class StreamSearch {
     if (!best_) DOVETAIL_RETURN_IF_ERROR(SpreadLowestPeak());
     if (!best_) return OverLimit();
 
-    Arena tighter = Pack(best_->plan, kThoroughPacking);
+    Arena tighter =
+        PackTightly(graph_, LifetimesIn(best_->plan), options_.alignment, /*enough=*/Bytes());
     if (tighter.bytes < best_->arena) best_->plan.offsets = std::move(tighter.offsets);
     return std::move(best_->plan);
   }
 
  private:
-  Arena Pack(const Plan& plan, const Packing& packing) const {
-    return PackArena(graph_, HappensBefore(graph_, plan).LifetimesOf(graph_, users_),
-                     options_.alignment, packing);
+  Lifetimes LifetimesIn(const Plan& plan) const {
+    return HappensBefore(graph_, plan).LifetimesOf(graph_, users_);
+  }
+  Arena PackQuickly(const Plan& plan) const {
+    return PackArena(graph_, LifetimesIn(plan), options_.alignment, kQuickPacking);
   }
 
   // No saving makes up for a step that is longer than the listed order's.
@@ -174,7 +177,7 @@ class StreamSearch {
       }
       // It is not worth packing if it would lose even with no arena at all.
       if (best_ && !Improves(candidate)) continue;
-      Arena layout = arena != nullptr ? *arena : Pack(candidate.plan, kQuickPacking);
+      Arena layout = arena != nullptr ? *arena : PackQuickly(candidate.plan);
       Offer(std::move(candidate), std::move(layout));
     }
     return by_time;
