@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {

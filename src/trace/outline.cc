@@ -5,6 +5,7 @@
 
 #include "fmt/ranges.h"
 #include "ir/status.h"
+#include "trace/trace_limits.h"
 
 namespace dovetail::internal::tracing {
 namespace {
@@ -80,12 +81,16 @@ class Outliner {
 
   void Visit(TraceNodeId id) {
     Enter(id);
+    if (states_[id].open) ++open_calls_;
     for (TraceNodeId ended = id; ended.valid() && subtrees_[ended].last == id;
          ended = trace_.nodes[ended].parent) {
-      if (states_[ended].open) Add(*states_[ended].open, ended);
+      if (!states_[ended].open) continue;
+      Add(*states_[ended].open, ended);
+      --open_calls_;
     }
   }
 
+  int32_t open_calls() const { return open_calls_; }
   std::vector<Entry> Finish() && { return std::move(entries_); }
 
  private:
@@ -141,6 +146,7 @@ class Outliner {
   IdVector<TraceNodeId, State> states_;
   std::vector<Entry> entries_;
   int step_ = 0;
+  int32_t open_calls_ = 0;
 };
 
 }  // namespace
@@ -154,6 +160,10 @@ absl::StatusOr<std::vector<Entry>> Outline(const ExecutionTraceData& trace,
   for (const TraceNodeId id : range) {
     const int64_t thread = trace.nodes[id].thread;
     if (std::find(skipped.begin(), skipped.end(), thread) == skipped.end()) outliner.Visit(id);
+    if (outliner.open_calls() > kMaxOpenCalls) {
+      return BadInput("node {}: more than the limit of {} calls are under way at once",
+                      trace.nodes[id].id, kMaxOpenCalls);
+    }
   }
   return std::move(outliner).Finish();
 }

@@ -1,8 +1,9 @@
 #include "trace/process_groups.h"
 
 #include <algorithm>
+#include <string_view>
 
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "ir/status.h"
 #include "trace/kineto_data.h"
 #include "trace/trace_limits.h"
@@ -25,13 +26,15 @@ Calls BestInformedCalls(const ExecutionTraceData& trace) {
   return calls;
 }
 
-// Plain c10d ops on gloo do not name their group.
-const DeclaredGroup* FindDeclared(const ExecutionTraceData& trace, const std::string& name) {
-  if (name.empty()) return trace.groups.size() == 1 ? &trace.groups.front() : nullptr;
+// By name and by address. Plain c10d ops on gloo state neither, so a lone group also has "".
+std::map<std::string_view, const DeclaredGroup*> IndexDeclared(const ExecutionTraceData& trace) {
+  std::map<std::string_view, const DeclaredGroup*> index;
+  index[""] = trace.groups.size() == 1 ? &trace.groups.front() : nullptr;
   for (const DeclaredGroup& group : trace.groups) {
-    if (group.name == name || group.address == name) return &group;
+    index.emplace(group.name, &group);
+    index.emplace(group.address, &group);
   }
-  return nullptr;
+  return index;
 }
 
 std::vector<int> RanksOf(const CommCall& call, const DeclaredGroup* declared,
@@ -75,9 +78,10 @@ ProcessGroups FindProcessGroups(const ExecutionTraceData& trace,
   ProcessGroups job =
       FindRankAndWorld(trace, calls, kineto ? &KinetoTraceData::Of(*kineto) : nullptr);
   std::map<std::string, GroupId> by_name;
+  auto declared_as = IndexDeclared(trace);
   int64_t members = 0;
   for (const auto& [stated, call] : calls) {
-    const DeclaredGroup* declared = FindDeclared(trace, stated);
+    const DeclaredGroup* declared = declared_as[stated];
     std::string name = declared != nullptr && !declared->name.empty() ? declared->name : stated;
     if (name.empty()) {
       name = "unknown";

@@ -15,6 +15,7 @@ inline constexpr int32_t kMaxTraceRecords = 200'000'000;  // Events or nodes.
 inline constexpr int32_t kMaxRecordBytes = 256 << 20;     // Of one of them, as it is held.
 inline constexpr int32_t kMaxTraceNesting = 64;           // Of its JSON.
 inline constexpr int32_t kMaxCallDepth = 1024;
+inline constexpr int32_t kMaxOpenCalls = 4096;  // On all threads together.
 inline constexpr int32_t kMaxTracedRanks = 1 << 20;
 inline constexpr int32_t kMaxGroupMembers = 1 << 23;  // Of all groups together.
 

@@ -180,6 +180,16 @@ TEST(ImportTrace, ALookupDoesNotMoveItsWholeTable) {
             Bytes(4 * (16 + 2 + 16)));
 }
 
+TEST(ImportTrace, CallsUnderWayOnAllThreadsHaveALimit) {
+  constexpr int kThreads = 4097;
+  ExecutionSketch t;
+  for (int thread = 0; thread < kThreads; ++thread) t.OnThread(thread).Enter("label");
+  for (int thread = 0; thread < kThreads; ++thread) t.OnThread(thread).Enter("inner").Leave();
+  for (int thread = 0; thread < kThreads; ++thread) t.Leave();
+  EXPECT_THAT(ImportTrace(t.Read()),
+              FailsWith(absl::StatusCode::kInvalidArgument, "limit of 4096 calls"));
+}
+
 ExecutionSketch BackwardLayer() {
   ExecutionSketch t;
   t.Enter("FusedGrad", "", {Tensor(1, 8)}).Empty(Tensor(2, 8)).Leave();
