@@ -33,25 +33,49 @@ IdVector<StorageId, NodeId> LastUsers(const Graph& graph, const StorageUsers& us
   return last;
 }
 
-// Lifetimes on one stream, where dead storages linger, and the oldest of them go only when all
-// that is held would pass the `budget`. `deaths` lists what each node uses last.
+// How much may be held, and how much of that may be dead.
+struct Ration {
+  Bytes held{INT64_MAX};
+  Bytes dead{INT64_MAX};
+};
+
+// Packing leaves gaps, so not all the room can be spent. From the most generous down.
+std::vector<Ration> Rations(Spending spending, Bytes room, Bytes tight) {
+  std::vector<Ration> rations;
+  if (spending == Spending::kWhereThereIsRoom) {
+    for (const int percent : {97, 88, 70, 45}) rations.push_back({.held = room / 100 * percent});
+  } else {
+    for (const int quarters : {16, 8, 4, 2}) {
+      rations.push_back({.held = room / 100 * 97, .dead = (room - tight) / 4 * quarters});
+    }
+  }
+  return rations;
+}
+
+// Lifetimes on one stream, where dead storages linger, and the oldest of them go only when they
+// would pass the `ration`. `deaths` lists what each node uses last.
 Lifetimes Linger(const Graph& graph, absl::Span<const NodeId> order, const Lists<StorageId>& deaths,
-                 Bytes budget) {
+                 const Ration& ration) {
   Lifetimes lifetimes{IdVector<StorageId, Birth>(graph.storages()),
                       ClockTable(graph.storages().size(), 1, kNeverReached)};
   std::vector<StorageId> dead;
   size_t oldest = 0;
   Bytes held;
+  Bytes lingering;
   for (Position at = 0; at < Count(order); ++at) {
     for (const StorageId storage : graph.made(order[at])) {
       lifetimes.births[storage].position = at;
       held += graph.storage(storage).bytes;
     }
-    for (; held > budget && oldest < dead.size(); ++oldest) {
+    for (; (held > ration.held || lingering > ration.dead) && oldest < dead.size(); ++oldest) {
       lifetimes.free_from[dead[oldest].index()][0] = at;
       held -= graph.storage(dead[oldest]).bytes;
+      lingering -= graph.storage(dead[oldest]).bytes;
     }
-    dead.insert(dead.end(), deaths[order[at]].begin(), deaths[order[at]].end());
+    for (const StorageId storage : deaths[order[at]]) {
+      dead.push_back(storage);
+      lingering += graph.storage(storage).bytes;
+    }
   }
   return lifetimes;
 }
@@ -79,7 +103,7 @@ class Owners {
 }  // namespace
 
 Arena RationArena(const Graph& graph, const StorageUsers& users, absl::Span<const NodeId> order,
-                  Bytes room, Bytes alignment) {
+                  Bytes room, Bytes alignment, Spending spending) {
   const IdVector<StorageId, NodeId> last_users = LastUsers(graph, users, order);
   std::vector<std::pair<int32_t, StorageId>> pairs;
   for (const StorageId storage : graph.storages()) {
@@ -87,14 +111,13 @@ Arena RationArena(const Graph& graph, const StorageUsers& users, absl::Span<cons
   }
   const auto deaths = Lists<StorageId>::FromPairs(graph.nodes().size(), pairs);
 
-  Arena tight = PackTightly(graph, Linger(graph, order, deaths, Bytes()), alignment, room);
+  Arena tight =
+      PackTightly(graph, Linger(graph, order, deaths, {.held = Bytes()}), alignment, room);
   if (tight.bytes > room) return tight;
   const Packing careful{
       .batch_size = 4096, .summary_size = 512, .steps = 4096, .turns = tight.turns};
-  // Packing leaves gaps, so not all the room can be spent.
-  for (const int percent : {97, 88, 70, 45}) {
-    const Lifetimes longer = Linger(graph, order, deaths, room / 100 * percent);
-    Arena roomy = PackArena(graph, longer, alignment, careful);
+  for (const Ration& ration : Rations(spending, room, tight.bytes)) {
+    Arena roomy = PackArena(graph, Linger(graph, order, deaths, ration), alignment, careful);
     if (roomy.bytes <= room) return roomy;
   }
   return tight;

@@ -13,10 +13,15 @@
 
 namespace dovetail::internal::streams {
 
+enum class Spending {
+  kWhereThereIsRoom,  // Much far from the peak, and nothing near it.
+  kEvenly,            // A little everywhere, which is what prefetching needs.
+};
+
 // An arena for `order` on one stream. It spends the `room` on reusing bytes as late as it can,
 // since that leaves streams the most freedom. If none fits, the smallest found.
 Arena RationArena(const Graph& graph, const StorageUsers& users, absl::Span<const NodeId> order,
-                  Bytes room, Bytes alignment);
+                  Bytes room, Bytes alignment, Spending spending);
 
 // Edges, all along `order`, that put each storage's producer after the earlier users of its bytes.
 std::vector<Edge> ReuseEdges(const Graph& graph, const StorageUsers& users,

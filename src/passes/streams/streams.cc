@@ -184,9 +184,10 @@ class StreamSearch {
   }
 
   // Lays the arena out for `order` first, and spreads the nodes as far as that allows.
-  absl::Status SpreadInRoom(const std::vector<NodeId>& order) {
+  absl::Status SpreadInRoom(const std::vector<NodeId>& order,
+                            Spending spending = Spending::kWhereThereIsRoom) {
     DOVETAIL_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
-    const Arena arena = RationArena(graph_, users_, order, room_, options_.alignment);
+    const Arena arena = RationArena(graph_, users_, order, room_, options_.alignment, spending);
     Plan serial{.order = order};
     DOVETAIL_ASSIGN_OR_RETURN(const Score score, Simulate(graph_, serial));
     Offer({{.plan = std::move(serial), .step = score.step}}, arena);
@@ -198,7 +199,9 @@ class StreamSearch {
         const LowPeakOrder lowest,
         LowestPeakOrder(graph_, {.keep_collective_order = options_.keep_collective_order,
                                  .cancel = options_.cancel}));
-    return SpreadInRoom(lowest.order);
+    DOVETAIL_RETURN_IF_ERROR(SpreadInRoom(lowest.order));
+    // This order prefetches nothing, so all its overlap must come from the spare room.
+    return best_ ? SpreadInRoom(lowest.order, Spending::kEvenly) : absl::OkStatus();
   }
 
   absl::Status OverLimit() const {

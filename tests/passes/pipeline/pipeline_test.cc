@@ -276,6 +276,14 @@ TEST(Pipeline, AnyRowOfPassesKeepsTheResultsAndMeetsTheLimit) {
   EXPECT_GT(buckets, 10);
 }
 
+TEST(Pipeline, TheArenaOfAPrefetchingForwardPassFitsTheDefaultLimit) {
+  const Graph graph =
+      Must(ReadGraph(DOVETAIL_SOURCE_DIR "/examples/graphs/tiny-llama.fsdp8.forward.json.gz"));
+  const PipelineResult result = Must(RunPipeline(graph, {SchedulePass(), StreamsPass()}));
+  EXPECT_FALSE(result.stages[1].skipped);
+  EXPECT_LE(result.stages[2].score->step, result.stages[1].score->step);
+}
+
 TEST(StageDump, WritesStagesThatReplayInsideItsFolder) {
   const TempDir dir;
   const auto result = Must(RunPipeline(TwoTemporaries(), {Unchanged("../up"), ReorderPass()},
