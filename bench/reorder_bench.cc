@@ -19,16 +19,14 @@ Graph Shuffled(const Graph& graph) {
   return Checked(ApplyPlan(graph, RandomOrder(graph, /*seed=*/1))).graph;
 }
 
-Graph ShuffledTrainingGraph(int nodes) { return Shuffled(TrainingGraph(nodes)); }
-
 void ReorderReal(benchmark::State& state, const char* name) { Measure(state, RealGraph(name)); }
 
 void ReorderRealShuffled(benchmark::State& state, const char* name) {
   Measure(state, Shuffled(RealGraph(name)));
 }
 
-void ReorderAtScale(benchmark::State& state, Graph (*make)(int)) {
-  Measure(state, make(static_cast<int>(state.range())));
+void ReorderShuffledTraining(benchmark::State& state) {
+  Measure(state, Shuffled(TrainingGraph(static_cast<int>(state.range()))));
 }
 
 // Every branch is ready at once, which takes a sort that scans its ready nodes quadratic time.
@@ -50,10 +48,7 @@ BENCHMARK_CAPTURE(ReorderReal, llama70b, "llama3-70b.fsdp32-tp8.backward")->Appl
 BENCHMARK_CAPTURE(ReorderRealShuffled, llama70b, "llama3-70b.fsdp32-tp8.backward")
     ->Apply(InMilliseconds);
 
-BENCHMARK_CAPTURE(ReorderAtScale, chain, ChainGraph)->Apply(Sizes);
-BENCHMARK_CAPTURE(ReorderAtScale, fan, FanGraph)->Apply(Sizes);
-BENCHMARK_CAPTURE(ReorderAtScale, training, TrainingGraph)->Apply(Sizes);
-BENCHMARK_CAPTURE(ReorderAtScale, shuffled_training, ShuffledTrainingGraph)->Apply(Sizes);
+BENCHMARK(ReorderShuffledTraining)->Apply(Sizes);
 
 BENCHMARK_CAPTURE(ReorderFanBySort, lpmf, ReorderMethod::kLpmf)->Apply(Sizes);
 BENCHMARK_CAPTURE(ReorderFanBySort, bfs, ReorderMethod::kBfs)->Apply(Sizes);

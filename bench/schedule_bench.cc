@@ -1,4 +1,4 @@
-// The overlap scheduler and the bucketer. `step_ms` is simulated.
+// The overlap scheduler on real graphs. `step_ms` is simulated.
 
 #include "benchmark/benchmark.h"
 #include "dovetail/passes/schedule.h"
@@ -27,24 +27,6 @@ BENCHMARK_CAPTURE(ScheduleReal, llama3_8b, "llama3-8b.fsdp128.step")->Apply(AtTh
 BENCHMARK_CAPTURE(ScheduleReal, llama3_70b, "llama3-70b.fsdp32-tp8.backward")
     ->Apply(AtThreeEfforts);
 BENCHMARK_CAPTURE(ScheduleReal, moe, "moe-16b.ep16-fsdp64.1f1b")->Apply(AtThreeEfforts);
-
-void ScheduleShape(benchmark::State& state, Graph (*make)(int)) {
-  RunSchedule(state, make(static_cast<int>(state.range(0))), ScheduleOptions().effort);
-}
-void AtThreeSizes(benchmark::internal::Benchmark* benchmark) {
-  benchmark->RangeMultiplier(10)->Range(10'000, 1'000'000)->Unit(benchmark::kMillisecond);
-}
-BENCHMARK_CAPTURE(ScheduleShape, chain, ChainGraph)->Apply(AtThreeSizes);
-BENCHMARK_CAPTURE(ScheduleShape, fan, FanGraph)->Apply(AtThreeSizes);
-BENCHMARK_CAPTURE(ScheduleShape, training, TrainingGraph)->Apply(AtThreeSizes);
-
-void BucketShape(benchmark::State& state, Graph (*make)(int)) {
-  const Graph graph = make(static_cast<int>(state.range(0)));
-  for ([[maybe_unused]] auto _ : state) benchmark::DoNotOptimize(Checked(Bucket(graph)));
-}
-BENCHMARK_CAPTURE(BucketShape, chain, ChainGraph)->Apply(AtThreeSizes);
-BENCHMARK_CAPTURE(BucketShape, fan, FanGraph)->Apply(AtThreeSizes);
-BENCHMARK_CAPTURE(BucketShape, training, TrainingGraph)->Apply(AtThreeSizes);
 
 }  // namespace
 }  // namespace dovetail

@@ -9,7 +9,7 @@
 
 #include "benchmark/benchmark.h"
 #include "dovetail/trace/measured_overlap.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "testing/temp_dir.h"
 #include "workloads.h"
 

@@ -12,7 +12,7 @@
 #include <set>
 
 #include "fitting.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "ir/status.h"
 
 namespace dovetail::internal {
