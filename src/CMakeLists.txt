@@ -1,8 +1,3 @@
-# In the latest releases fmt/core.h has fmt::format only on request.
-if(NOT fmt_VERSION OR fmt_VERSION VERSION_GREATER_EQUAL 12)
-  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
-endif()
-
 function(dovetail_sources result)
   list(TRANSFORM ARGN APPEND "/*.cc")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})

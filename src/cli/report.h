@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "dovetail/ir/units.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "io/json_writer.h"
 
 namespace dovetail::cli {

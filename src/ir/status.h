@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 
 namespace dovetail::internal {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "dovetail/ir/units.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "render/activity.h"
 
 namespace dovetail::internal::rendering {

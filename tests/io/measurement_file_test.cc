@@ -1,6 +1,6 @@
 #include "dovetail/io/measurement_file.h"
 
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "testing/matchers.h"
 
 namespace dovetail {

@@ -94,7 +94,7 @@ def main() -> int:
     folders: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
     for source in sorted(Path(name).resolve() for name in sys.argv[2:] if name.endswith(".cc")):
         if source not in built and lacks_headers(source, plain):
-            print(f"skipped {source}: it is built apart, against headers that are not here")
+            print(f"skipped {source}: the stage that builds it has its headers, and checks it")
         else:
             folders[source.parent, built.get(source, plain)].append(source)
     units = [unit for (_, flags), sources in folders.items() for unit in join(flags, sources)]

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "testing/matchers.h"
 #include "testing/sketch.h"
 
