@@ -39,9 +39,13 @@ GROWTH_GOAL = Cost(15, 11)
 COMMAND_GOALS = {100_000: Cost(2, 2e9), 1_000_000: Cost(30, 2e9)}
 
 
-def least(measure: Callable[[], Cost]) -> Cost:
-    runs = [measure() for _ in range(RUNS)]
-    return Cost(min(run.seconds for run in runs), min(run.memory for run in runs))
+def least_of_each(measures: list[Callable[[], Cost]]) -> list[Cost]:
+    # They take turns, so that a slow minute of a shared machine does not fall on one alone.
+    rounds = [[measure() for measure in measures] for _ in range(RUNS)]
+    return [
+        Cost(min(run.seconds for run in runs), min(run.memory for run in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def time_call(build: Path, call: str, shape: str, nodes: int) -> Cost:
@@ -73,7 +77,7 @@ def report_calls(build: Path, calls: list[str]) -> bool:
     print_head("Call", "Shape", *(f"{size:,}" for size in SIZES), "Time grows", "Memory grows")
     met = True
     for call, shape in product(calls, SHAPES):
-        costs = [least(partial(time_call, build, call, shape, size)) for size in SIZES]
+        costs = least_of_each([partial(time_call, build, call, shape, size) for size in SIZES])
         growth = [Cost(b.seconds / a.seconds, b.memory / a.memory) for a, b in pairwise(costs)]
         times = ", ".join(f"{step.seconds:.1f}" for step in growth)
         memories = ", ".join(f"{step.memory:.1f}" for step in growth)
@@ -90,7 +94,7 @@ def report_commands(build: Path) -> bool:
         graph = Path(folder, "graph.json")
         for shape, (size, goal) in product(SHAPES, COMMAND_GOALS.items()):
             subprocess.check_call([build / "scale_probe", "write", shape, str(size), graph])
-            costs = [least(partial(time_command, build, name, graph)) for name in commands]
+            costs = least_of_each([partial(time_command, build, name, graph) for name in commands])
             print_row(shape, f"{size:,}", f"{graph.stat().st_size / 1e6:.0f} MB", *costs)
             met &= all(cost.within(goal) for cost in costs)
     return met

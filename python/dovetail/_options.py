@@ -86,7 +86,9 @@ class Settings:
     def __init__(self, options: Options) -> None:
         _check_torch_version()
         _check_names(options)
-        self.cluster = os.fspath(options.get("cluster", "h100"))
+        cluster = options.get("cluster", "h100")
+        # Path("./box") spells itself "box", which would pass for a preset.
+        self.cluster = cluster if isinstance(cluster, str) else os.path.abspath(cluster)
         self.trace = _trace_paths(options.get("trace"))
         self.headroom, self.headroom_per_million = _parse_headroom(options.get("headroom", 0))
         self.effort = _check_number("effort", options.get("effort", 3), 9)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from pathlib import Path
 
 import dovetail
 import pytest
@@ -172,8 +173,9 @@ def test_convolution_backward_is_split(order, parts, tmp_path):
     assert last.args[-1] == [True, False, False], "the data gradient hides the transfer"
 
 
-def test_times_come_from_the_cluster(tmp_path):
-    described = tmp_path / "box.json"
+def test_times_come_from_the_cluster(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    described = Path("box")
     cluster = {"format": "dovetail.cluster", "version": 1, "gpu": "H100-SXM", "nodes": 1}
     described.write_text(json.dumps(cluster | {"gpus_per_node": 4, "intra_node": {"kind": "pcie"}}))
     h100, a100, pcie = (

@@ -26,6 +26,7 @@ class RecordSplitter {
   bool null() { return Scalar(ValueType::kNull); }
   bool boolean(bool value) { return Scalar(ValueType::kBool, value ? 1 : 0); }
   bool number_integer(int64_t value) { return Scalar(ValueType::kInteger, value); }
+  // Ids and addresses use all 64 bits, and stay distinct as negative numbers.
   bool number_unsigned(uint64_t value) { return number_integer(static_cast<int64_t>(value)); }
   bool number_float(double, std::string text) {
     std::replace(text.begin(), text.end(), ',', '.');  // The parser puts in the locale's point.
