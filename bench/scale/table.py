@@ -2,8 +2,8 @@
 
     python3 bench/scale/table.py BUILD_FOLDER [CALL...]
 
-A call is one of CALLS, or `commands`. Each figure is the least of three runs. The exit status is 1
-if a goal is missed.
+A call is one of CALLS, or `commands`. Each figure is the least of three runs or more. The exit
+status is 1 if a goal is missed.
 """
 
 import os
@@ -20,7 +20,8 @@ from pathlib import Path
 CALLS = ("simulate", "reorder", "schedule", "bucket", "streams", "streams-limited")
 SHAPES = ("chain", "fan", "training")
 SIZES = (10_000, 100_000, 1_000_000)
-RUNS = 3
+LEAST_ROUNDS = 3
+LEAST_SECONDS = 40
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,10 @@ COMMAND_GOALS = {100_000: Cost(2, 2e9), 1_000_000: Cost(30, 2e9)}
 
 def least_of_each(measures: list[Callable[[], Cost]]) -> list[Cost]:
     # They take turns, so that a slow minute of a shared machine does not fall on one alone.
-    rounds = [[measure() for measure in measures] for _ in range(RUNS)]
+    rounds: list[list[Cost]] = []
+    end = time.monotonic() + LEAST_SECONDS
+    while len(rounds) < LEAST_ROUNDS or time.monotonic() < end:
+        rounds.append([measure() for measure in measures])
     return [
         Cost(min(run.seconds for run in runs), min(run.memory for run in runs))
         for runs in zip(*rounds, strict=True)
