@@ -91,6 +91,7 @@ class OverlapPass : public mlir::PassWrapper<OverlapPass, mlir::OperationPass<ml
 }  // namespace dovetail_mlir
 
 extern "C" mlir::PassPluginLibraryInfo mlirGetPassPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "dovetail", dovetail::kVersion.data(),
+  static const std::string kVersion(dovetail::kVersion);
+  return {MLIR_PLUGIN_API_VERSION, "dovetail", kVersion.c_str(),
           [] { mlir::PassRegistration<dovetail_mlir::OverlapPass>(); }};
 }
