@@ -39,7 +39,7 @@ Function Model() {
 }
 
 std::vector<Tensor> RandomArguments(const Function& function) {
-  std::mt19937 random;
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): every run is the same.
   std::vector<Tensor> arguments;
   for (const Ref parameter : function.parameters) {
     for (std::vector<Word>& words : arguments.emplace_back()) {

@@ -75,6 +75,7 @@ absl::Status Run(const Command& command, const CLI::App& parsed) {
   }
   Report report;
   DOVETAIL_RETURN_IF_ERROR(command(report));
+  // NOLINTNEXTLINE(performance-move-const-arg): Json() does consume the report.
   return Print(parsed.count("--json") > 0 ? std::move(report).Json() : report.Text(), stream);
 }
 

@@ -60,6 +60,7 @@ CliResult RunCli(const std::vector<std::string>& arguments, const std::string& s
       fmt::format("exec </dev/null >{} 2>{}\n{}\nexec {}", ShellQuoted(dir.Path("out")),
                   ShellQuoted(dir.Path("err")), setup, ShellQuoted(DOVETAIL_CLI));
   for (const std::string& argument : arguments) script += " " + ShellQuoted(argument);
+  // NOLINTNEXTLINE(bugprone-command-processor): the setup is a shell script.
   const int status = std::system(script.c_str());
   const int exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return {exit_code, dir.Read("out"), dir.Read("err")};

@@ -1,6 +1,6 @@
 """Runs clang-tidy on every core: tidy.py BUILD_FOLDER FILE...
 
-Nearly all of clang-tidy's time goes on the standard headers, so the sources of one folder are
+Most of clang-tidy's time goes on the standard headers, so the sources of one folder are
 checked together as one unit. Those that do not compile together are checked again apart. Headers
 are checked through the sources that include them.
 """
@@ -65,7 +65,7 @@ def run_clang_tidy(unit: Unit) -> subprocess.CompletedProcess[str]:
         joined.writelines(f'#include "{source}"  // NOLINT\n' for source in unit.sources)
         joined.flush()
         target = joined.name if len(unit.sources) > 1 else str(unit.sources[0])
-        command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", target, "--"]
+        command = ["clang-tidy-22", "--quiet", "--config-file=.clang-tidy", target, "--"]
         return subprocess.run([*command, *unit.flags], capture_output=True, text=True, check=False)
 
 
@@ -84,7 +84,7 @@ def check(unit: Unit) -> bool:
 
 
 def lacks_headers(source: Path, flags: Flags) -> bool:
-    command = ["clang++-19", "-M", *flags, str(source)]
+    command = ["clang++-22", "-M", *flags, str(source)]
     return subprocess.run(command, capture_output=True, check=False).returncode != 0
 
 
